@@ -1,0 +1,37 @@
+"""The picture formats that can be read and written."""
+
+from pathlib import Path
+
+from bfrffusion.errors import UsageError
+
+FORMATS = {
+    ".avif": "AVIF",
+    ".bmp": "BMP",
+    ".gif": "GIF",
+    ".jfif": "JPEG",
+    ".jpe": "JPEG",
+    ".jpeg": "JPEG",
+    ".jpg": "JPEG",
+    ".png": "PNG",
+    ".tif": "TIFF",
+    ".tiff": "TIFF",
+    ".webp": "WEBP",
+}
+"""Pillow's name for the format of each extension."""
+
+FORMAT_NAMES = sorted(set(FORMATS.values()))
+
+# Photographs that cannot be read must fail aloud, not be passed over like sidecar files.
+_UNREADABLE = {".heic", ".heif", ".jp2", ".jxl"}
+
+
+def is_picture_name(name: str) -> bool:
+    suffix = Path(name).suffix.lower()
+    return suffix in FORMATS or suffix in _UNREADABLE
+
+
+def format_of(suffix: str) -> str:
+    """The format that an extension such as ".JPG" stands for."""
+    if suffix.lower() not in FORMATS:
+        raise UsageError(f"'{suffix}' is no picture format; choose from {', '.join(FORMATS)}.")
+    return FORMATS[suffix.lower()]

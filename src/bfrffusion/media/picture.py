@@ -1,0 +1,85 @@
+"""A decoded picture, upright, in its own depth."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+from PIL import Image
+
+from bfrffusion.media.metadata import Metadata
+
+
+def to_floats(pixels: np.ndarray) -> np.ndarray:
+    """8-bit or 16-bit values as float32 in [0, 1]."""
+    return pixels.astype(np.float32) / np.float32(np.iinfo(pixels.dtype).max)
+
+
+def to_integers(floats: np.ndarray, dtype: np.typing.DTypeLike = np.uint8) -> np.ndarray:
+    """Floats as the nearest 8-bit or 16-bit values, with 1 as white."""
+    white = np.iinfo(np.dtype(dtype).name).max
+    return (floats * white).round().clip(0, white).astype(dtype)
+
+
+def to_rgb(pixels: np.ndarray) -> np.ndarray:
+    """Grey `(height, width)` or RGB `(height, width, 3)` as RGB."""
+    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+
+
+def to_8_bits(pixels: np.ndarray) -> np.ndarray:
+    return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=1 / 257)
+
+
+def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A copy at (width, height): averaged when it shrinks, so that nothing aliases."""
+    shrinks = size[0] * size[1] < pixels.shape[0] * pixels.shape[1]
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_CUBIC)
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    pixels: np.ndarray
+    """Grey `(height, width)` or RGB `(height, width, 3)`, 8-bit or 16-bit."""
+    alpha: np.ndarray | None = None
+    """`(height, width)`, as deep as `pixels`."""
+    metadata: Metadata = field(default_factory=Metadata)
+    file: Path | None = None
+    format: str | None = None
+    """What `file` really holds, whatever its extension says."""
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+    def rgb(self) -> np.ndarray:
+        """`(height, width, 3)`, 8-bit."""
+        return to_rgb(to_8_bits(self.pixels))
+
+    def channels(self) -> np.ndarray:
+        """The pixels with alpha, if any, as the last channel."""
+        return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
+
+    def to_pillow(self) -> Image.Image:
+        """The picture in 8 bits, with its colour profile."""
+        image = Image.fromarray(to_8_bits(self.channels()))
+        if self.metadata.icc_profile:
+            image.info["icc_profile"] = self.metadata.icc_profile
+        return image
+
+    def resized(self, size: tuple[int, int]) -> Self:
+        """A copy with pixels of its own, which prints at the same size."""
+        return replace(
+            self,
+            pixels=resize(self.pixels, size),
+            alpha=None if self.alpha is None else resize(self.alpha, size),
+            metadata=self.metadata.scaled(size[0] / self.size[0], size[1] / self.size[1]),
+        )
+
+    def in_colour(self) -> Self:
+        """The picture as RGB, which a grey colour profile would not fit."""
+        if self.pixels.ndim == 3:
+            return self
+        metadata = replace(self.metadata, icc_profile=None)
+        return replace(self, pixels=to_rgb(self.pixels), metadata=metadata)

@@ -1,0 +1,18 @@
+"""Between pictures' arrays and networks' tensors."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
+    """`(height, width, 3)` arrays of 8-bit values, or floats in [0, 1], as `(batch, 3, height, width)`."""
+    batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+    return batch / 255 if batch.dtype == torch.uint8 else batch
+
+
+def to_arrays(batch: Tensor) -> np.ndarray:
+    """`(batch, 3, height, width)` as `(batch, height, width, 3)` float32 clamped to [0, 1]."""
+    return batch.detach().float().clamp(0, 1).permute(0, 2, 3, 1).contiguous().cpu().numpy()

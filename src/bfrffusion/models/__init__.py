@@ -1,0 +1,1 @@
+"""Face models: aligned faces in, restored faces out."""

@@ -1,0 +1,57 @@
+"""What every face model offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
+
+import torch
+from torch import Tensor, nn
+
+from bfrffusion.options import Sampling
+
+Progress = Callable[[float], None]
+"""Called with the share of the work that is done."""
+
+
+def ignore_progress(share: float) -> None:
+    pass
+
+
+class FaceModel(nn.Module, ABC):
+    """A network that restores faces aligned to the FFHQ template."""
+
+    kind: ClassVar[str]
+    """The name under which model files record this class."""
+    settings: Any
+    """A frozen dataclass from which the network can be built again."""
+
+    @property
+    def side(self) -> int:
+        """Width and height of the faces that the model takes and gives."""
+        return int(self.settings.side)
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @abstractmethod
+    def place(self, device: torch.device, dtype: torch.dtype) -> Self:
+        """Move to `device` and compute in `dtype`, wherever the network bears that precision."""
+
+    @abstractmethod
+    def restore(
+        self, faces: Tensor, sampling: Sampling, progress: Progress = ignore_progress
+    ) -> Tensor:
+        """Restore `(batch, 3, side, side)` float32 RGB in [0, 1], each face on its own."""
+
+
+def starting_noise(shape: Sequence[int], seed: int) -> Tensor:
+    """The noise that every face starts from, `(1, *shape)`; drawn on the CPU for every device."""
+    return torch.randn(1, *shape, generator=torch.Generator().manual_seed(seed))
+
+
+def zeroed(layer: nn.Module) -> nn.Module:
+    """Start a layer at zero, so that its branch changes nothing until it is trained."""
+    for parameter in layer.parameters():
+        nn.init.zeros_(parameter)
+    return layer

@@ -1,0 +1,37 @@
+"""The choices that users make about a restoration. Checking them loads no library."""
+
+from dataclasses import dataclass
+
+from bfrffusion.errors import UsageError
+
+SAMPLERS = ("ddim", "dpm++")
+MOST_STEPS = 1000
+LARGEST_SCALE = 8
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How a model draws its result. One-pass models use only the seed."""
+
+    seed: int = 0
+    steps: int = 50
+    sampler: str = "ddim"
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.seed < 2**63:
+            raise UsageError(f"The seed must be from 0 to 2**63 - 1, not {self.seed}.")
+        if not 1 <= self.steps <= MOST_STEPS:
+            raise UsageError(
+                f"The number of steps must be from 1 to {MOST_STEPS}, not {self.steps}."
+            )
+        if self.sampler not in SAMPLERS:
+            raise UsageError(f"The sampler must be {' or '.join(SAMPLERS)}, not '{self.sampler}'.")
+
+
+def check_options(scale: float | None, aligned: bool, strength: float) -> None:
+    if scale is not None and not 1 <= scale <= LARGEST_SCALE:
+        raise UsageError(f"The scale must be from 1 to {LARGEST_SCALE}, not {scale:g}.")
+    if aligned and scale not in (None, 1):
+        raise UsageError("Aligned faces always come out at 512 px, so they take no scale.")
+    if not 0 <= strength <= 1:
+        raise UsageError(f"The strength must be from 0 to 1, not {strength:g}.")

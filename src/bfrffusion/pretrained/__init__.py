@@ -1,0 +1,1 @@
+"""Other people's networks: where each comes from and how it loads."""

@@ -1,0 +1,45 @@
+"""LPIPS on VGG-16, with its features exposed so that training can use them twice."""
+
+import warnings
+from collections.abc import Sequence
+
+import lpips
+import torch
+from safetensors import safe_open
+from torch import Tensor, nn
+
+from bfrffusion.pretrained.sources import VGG16
+
+
+class Perceptual(nn.Module):
+    """The `lpips` package's network and calibration, with the VGG weights taken from the hub."""
+
+    widths = (64, 128, 256, 512, 512)
+
+    def __init__(self, vgg_file: str | None = None) -> None:
+        super().__init__()
+        with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision the old way
+            whole = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        self.scaling, self.vgg, self.calibration = whole.scaling_layer, whole.net, whole.lins
+        with safe_open(VGG16.locate(vgg_file), "pt") as file:
+            # lpips groups the layers into slices, but keeps torchvision's numbers.
+            names = {name: f"features.{name.partition('.')[2]}" for name in self.vgg.state_dict()}
+            self.vgg.load_state_dict({ours: file.get_tensor(its) for ours, its in names.items()})
+        self.requires_grad_(False)
+
+    def features(self, pictures: Tensor) -> list[Tensor]:
+        """Five maps of unit-length vectors for `(batch, 3, height, width)` RGB in [0, 1]."""
+        maps = self.vgg(self.scaling(2 * pictures - 1))
+        # The epsilon stands under the root, since a root's gradient at zero is infinite.
+        return [m * torch.rsqrt((m * m).sum(1, keepdim=True) + 1e-12) for m in maps]
+
+    def distance(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
+        """LPIPS, `(batch,)`, between two sets of `features`."""
+        terms = [
+            ((a - b).square().mean((2, 3)) * layer.model[-1].weight.flatten()).sum(1)
+            for a, b, layer in zip(first, second, self.calibration, strict=True)
+        ]
+        return torch.stack(terms).sum(0)
+
+    def forward(self, first: Tensor, second: Tensor) -> Tensor:
+        return self.distance(self.features(first), self.features(second))
