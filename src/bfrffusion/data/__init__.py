@@ -1,0 +1,1 @@
+"""Training data: folders of clean faces and the damage done to them."""

@@ -1,0 +1,80 @@
+"""Synthetic damage: Eq. 15 of the paper, and presets with other ranges."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+_BLUR_KERNEL = (41, 41)
+
+Range = tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Damage:
+    """What is done to one face. Lengths are pixels of that face, and noise is out of 255."""
+
+    sigma: float
+    scale: float
+    noise: float
+    quality: int
+    shrink: int = cv2.INTER_LINEAR  # does not antialias, as in the paper
+    enlarge: int = cv2.INTER_LINEAR
+
+    def apply(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Eq. 15 on a `(height, width, 3)` 8-bit RGB face; `rng` draws the noise."""
+        height, width = face.shape[:2]
+        small = max(1, int(width / self.scale)), max(1, int(height / self.scale))
+        x = cv2.GaussianBlur(face.astype(np.float32), _BLUR_KERNEL, self.sigma)
+        x = cv2.resize(x, small, interpolation=self.shrink)
+        x = x + self.noise * rng.standard_normal(x.shape, dtype=np.float32)
+        bgr = x[..., ::-1].round().clip(0, 255).astype(np.uint8)
+        _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, self.quality])
+        decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
+        assert decoded is not None
+        return cv2.resize(decoded, (width, height), interpolation=self.enlarge)
+
+
+@dataclass(frozen=True)
+class Preset:
+    """The ranges from which each parameter of a `Damage` is drawn, uniformly."""
+
+    sigma: Range
+    scale: Range
+    noise: Range
+    quality: tuple[int, int]
+    shrink: int = cv2.INTER_LINEAR
+    enlarge: int = cv2.INTER_LINEAR
+
+    def draw(self, rng: np.random.Generator) -> Damage:
+        """One face's damage."""
+        return Damage(
+            sigma=rng.uniform(*self.sigma),
+            scale=rng.uniform(*self.scale),
+            noise=rng.uniform(*self.noise),
+            quality=int(rng.integers(*self.quality, endpoint=True)),
+            shrink=self.shrink,
+            enlarge=self.enlarge,
+        )
+
+
+CLEAN = "clean"
+PRESETS = {
+    "paper": Preset(sigma=(0.2, 10), scale=(1, 8), noise=(0, 15), quality=(60, 100)),
+    "mild": Preset(sigma=(0.2, 1.5), scale=(1, 2), noise=(0, 5), quality=(70, 95)),
+    "severe": Preset(sigma=(6, 15), scale=(8, 16), noise=(5, 20), quality=(30, 70)),
+    # A small face in a real picture: averaged by a sensor, then enlarged as alignment does it.
+    "small": Preset(
+        sigma=(0.5, 4),
+        scale=(1.5, 9),
+        noise=(0, 7),
+        quality=(65, 100),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+    ),
+}
+
+
+def degrade(face: np.ndarray, preset: str, rng: np.random.Generator) -> np.ndarray:
+    """Damage an 8-bit RGB face by one of `PRESETS`, or not at all for `CLEAN`."""
+    return face if preset == CLEAN else PRESETS[preset].draw(rng).apply(face, rng)

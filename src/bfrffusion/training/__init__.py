@@ -1,0 +1,1 @@
+"""One training loop, an objective for each thing trained, and their recipes."""
