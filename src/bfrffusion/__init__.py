@@ -1,0 +1,21 @@
+"""Blind face restoration."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bfrffusion.errors import BfrffusionError
+
+if TYPE_CHECKING:
+    from bfrffusion.restorer import Restorer
+    from bfrffusion.result import RestoredFace, Result
+
+__all__ = ["BfrffusionError", "RestoredFace", "Restorer", "Result"]
+
+_HOMES = {"RestoredFace": "result", "Restorer": "restorer", "Result": "result"}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that the command line can show its help without loading torch.
+    if name in _HOMES:
+        return getattr(import_module(f"bfrffusion.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'bfrffusion' has no attribute '{name}'")

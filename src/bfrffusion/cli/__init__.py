@@ -1,0 +1,27 @@
+"""The command line. Commands import their machinery when run, so that --help is quick."""
+
+import sys
+
+import typer
+
+from bfrffusion.cli import restore, train
+from bfrffusion.cli.console import say
+from bfrffusion.errors import BfrffusionError, UsageError
+
+app = typer.Typer(
+    help="Restore the faces in old, small or blurred photographs.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(restore.restore)
+app.command()(train.train)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="bfrffusion")
+    except (BfrffusionError, OSError) as error:
+        say(str(error), problem=True)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -1,0 +1,69 @@
+"""Putting restored faces back into their picture."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from bfrffusion.faces.geometry import footprint, transform, translation, warp
+from bfrffusion.media.picture import to_floats, to_integers
+
+_MASK_SIDE = 128  # masks are smooth, so they are drawn small and enlarged
+_FEATHER = 0.74, 0.98  # where the fade starts and ends, as shares of half the crop's side
+_BORDER_WIDTH = 0.2  # of the hand-over between neighbours, in the same unit
+
+
+def smoothstep(x: np.ndarray, start: float, end: float) -> np.ndarray:
+    """0 up to `start` and 1 from `end` on, with no kink at either."""
+    x = np.clip((x - start) / (end - start), 0, 1)
+    return x * x * (3 - 2 * x)
+
+
+def blend_mask(own: np.ndarray, everyone: Sequence[np.ndarray], side: int) -> np.ndarray:
+    """How much of a crop to use, `(side, side)`, given each face's transform to its own crop.
+
+    It fades out along a rounded square, and yields wherever another face is nearer.
+    """
+    to_unit = translation(-1, -1) @ np.diag([2 / side, 2 / side, 1]) @ translation(0.5, 0.5)
+    steps = (np.arange(_MASK_SIDE) + 0.5) * 2 / _MASK_SIDE - 1
+    points = np.dstack(np.meshgrid(steps, steps))
+    mask = 1 - smoothstep(np.linalg.norm(points, 3, axis=2), *_FEATHER)
+    distance = np.linalg.norm(points, axis=2)
+    to_picture = np.linalg.inv(to_unit @ own)
+    for other in everyone:
+        to_other = to_unit @ other @ to_picture
+        reach = (1 + np.hypot(*to_other[:2, 0])) * 2**0.5
+        if other is not own and np.hypot(*to_other[:2, 2]) < reach:
+            lead = np.linalg.norm(transform(to_other, points), axis=2) - distance
+            mask *= smoothstep(lead, -_BORDER_WIDTH / 2, _BORDER_WIDTH / 2)
+    return cv2.resize(mask.astype(np.float32), (side, side))
+
+
+def paste(
+    canvas: np.ndarray,
+    to_canvas: np.ndarray,
+    mask: np.ndarray,
+    restored: np.ndarray,
+    original: np.ndarray | None,
+) -> None:
+    """Blend a restored RGB crop into a grey or RGB `canvas`, in place.
+
+    Given the `original` crop, only what the model changed is added, so the picture keeps any
+    detail finer than the crop. Without it, the crop replaces what is there.
+    """
+    side = len(mask)
+    left, top, right, bottom = footprint(
+        to_canvas, (side, side), (canvas.shape[1], canvas.shape[0])
+    )
+    region = canvas[top:bottom, left:right]
+    to_region, size = translation(-left, -top) @ to_canvas, (right - left, bottom - top)
+
+    layer = restored if original is None else restored - original
+    weight = warp(mask, to_region, size, cv2.BORDER_REPLICATE).clip(0, 1)
+    if canvas.ndim == 2:
+        layer = cv2.cvtColor(layer, cv2.COLOR_RGB2GRAY)
+    else:
+        weight = weight[..., None]
+    layer, before = warp(layer, to_region, size), to_floats(region)
+    change = layer - before if original is None else layer
+    region[...] = to_integers(before + weight * change, canvas.dtype)

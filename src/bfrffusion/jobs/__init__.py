@@ -1,0 +1,1 @@
+"""Restoring many files: output names, side products and reports."""
