@@ -9,7 +9,7 @@ from bfrffusion.media.picture import resize
 # Widths of the blur that defines "low frequency", as shares of the crop's side. Brightness needs
 # the wider one: undoing a heavy blur rightly changes it over tens of pixels.
 _BRIGHTNESS_SIGMA, _COLOUR_SIGMA = 1 / 12, 1 / 48
-_MONOCHROME, _COLOURED = 2 / 255, 4 / 255  # spread of colour around a picture's tone curve
+_MONOCHROME, _COLOURED = 4 / 255, 7 / 255  # spread of colour around a picture's tone curve
 _SMALL = 128, 128
 
 _TO_YCC = np.array(

@@ -24,6 +24,7 @@ _TILE_OVERLAP = 160  # a face that it cannot hold is still 64 px or more on the 
 _TILE_EDGE = 8
 _SAME_FACE = 0.6  # share of the smaller box that lies in the larger
 _CLOSE_UP = 192  # pixels: the face is then about 90 px wide, which suits YuNet
+_MOST_LOOKS, _UPRIGHT = 5, np.radians(1.5)
 _MIRRORED_ORDER = [1, 0, 2, 4, 3]
 
 
@@ -108,6 +109,16 @@ def _overlap(first: Face, second: Face) -> float:
 
 
 def _refined(face: Face, rgb: np.ndarray, yunet: YuNet) -> Face:
+    """YuNet underrates a head's tilt, so straighten the head and look again until it is upright."""
+    for _ in range(_MOST_LOOKS):
+        before, face = face, _seen_close_up(face, rgb, yunet)
+        turn = alignment(face.landmarks) @ np.linalg.inv(alignment(before.landmarks))
+        if abs(np.arctan2(turn[1, 0], turn[0, 0])) < _UPRIGHT:
+            break
+    return face
+
+
+def _seen_close_up(face: Face, rgb: np.ndarray, yunet: YuNet) -> Face:
     """Measure the landmarks again on an upright close-up, and on its mirror image."""
     margin = _CLOSE_UP // 16
     side = _CLOSE_UP - 2 * margin
