@@ -9,6 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from torch import Tensor
+from torch.utils.data import Dataset
 
 from bfrffusion.data.degradation import degrade
 from bfrffusion.media.reading import read_face
@@ -37,11 +38,11 @@ def _aged(faces: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndar
     black, contrast = rng.uniform(0, 40), rng.uniform(0.6, 1)
     tones = black + np.arange(256)[:, None] * contrast * (255 - black) / 255
     palette = (tones * tint).round().astype(np.uint8)
-    return [palette[cv2.cvtColor(face, cv2.COLOR_RGB2GRAY)] for face in faces]
+    return [palette[np.asarray(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY), np.uint8)] for face in faces]
 
 
 @dataclass(frozen=True)
-class DegradedFaces:
+class DegradedFaces(Dataset[Batch]):
     """Sample N depends only on N and the seed, so any process can make it at any time."""
 
     files: Sequence[Path]

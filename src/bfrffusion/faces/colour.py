@@ -19,7 +19,7 @@ _TO_RGB = np.linalg.inv(_TO_YCC)
 
 
 def anchor_colours(restored: np.ndarray, original: np.ndarray) -> np.ndarray:
-    """The restored crop with the original's low frequencies; both `(side, side, 3)` RGB in [0, 1]."""
+    """Give `restored` the low frequencies of `original`; both are square RGB crops in [0, 1]."""
     before = cv2.transform(original, _TO_YCC)
     change = cv2.transform(restored - original, _TO_YCC)
     brightness = change[..., 0] - _low_frequencies(change[..., 0], _BRIGHTNESS_SIGMA)
@@ -31,7 +31,7 @@ def anchor_colours(restored: np.ndarray, original: np.ndarray) -> np.ndarray:
     if freedom < 1:
         slope = curve[1] + curve[2] * (2 * before[..., :1] + brightness[..., None])
         colour = freedom * colour + (1 - freedom) * slope * brightness[..., None]
-    anchored: np.ndarray = original + cv2.transform(np.dstack([brightness, colour]), _TO_RGB)
+    anchored = original + cv2.transform(np.dstack([brightness, colour]), _TO_RGB)
     return anchored.clip(0, 1)
 
 

@@ -23,7 +23,7 @@ _SMALLEST_LEVEL = 32  # pixels on the shorter side
 _TILE_OVERLAP = 160  # a face that it cannot hold is still 64 px or more on the next level
 _TILE_EDGE = 8
 _SAME_FACE = 0.6  # share of the smaller box that lies in the larger
-_CLOSE_UP = 192  # pixels: the face is then about 90 px wide, which suits YuNet
+_CLOSE_UP = 288  # pixels; smaller close-ups give rougher landmarks
 _MOST_LOOKS, _UPRIGHT = 5, np.radians(1.5)
 _MIRRORED_ORDER = [1, 0, 2, 4, 3]
 

@@ -32,8 +32,7 @@ def scaling(across: float, down: float | None = None) -> np.ndarray:
 
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Move `(..., 2)` points."""
-    moved: np.ndarray = points @ matrix[:2, :2].T + matrix[:2, 2]
-    return moved
+    return points @ matrix[:2, :2].T + matrix[:2, 2]
 
 
 def alignment(landmarks: np.ndarray, side: int = TEMPLATE_SIDE) -> np.ndarray:

@@ -63,18 +63,24 @@ class Metadata:
     def scaled(self, across: float, down: float) -> Self:
         return replace(self, dpi=self.dpi and (self.dpi[0] * across, self.dpi[1] * down))
 
+    def tags(self) -> dict[int, Any]:
+        """The EXIF tags to write."""
+        tags = self.exif | {Base.Software: _SOFTWARE}
+        if self.dpi:
+            tags[Base.XResolution], tags[Base.YResolution] = self.dpi
+            tags[Base.ResolutionUnit] = 2  # inches
+        return tags
+
     def pillow_options(self, format: str) -> dict[str, Any]:
         """Keywords for `Image.save`."""
         exif = Image.Exif()
-        exif.update(self.exif | {Base.Software: _SOFTWARE})
-        if self.dpi:
-            exif[Base.XResolution], exif[Base.YResolution] = self.dpi
-            exif[Base.ResolutionUnit] = 2  # inches
-        options = {"exif": exif, "icc_profile": self.icc_profile, "dpi": self.dpi, "xmp": self.xmp}
+        exif.update(self.tags())
+        if format == "TIFF" and self.xmp:
+            exif[Base.XMLPacket] = self.xmp
+        options: dict[str, Any] = {"exif": exif.tobytes(), "icc_profile": self.icc_profile}
+        options |= {"dpi": self.dpi, "xmp": self.xmp}
         if format == "PNG":
             options["pnginfo"] = self._png_chunks()
-        elif format == "TIFF" and self.xmp:
-            exif[Base.XMLPacket] = self.xmp
         elif format == "JPEG" and self.iptc:
             options["extra"] = _iptc_segment(self.iptc)
         return {name: value for name, value in options.items() if value is not None}
@@ -102,7 +108,7 @@ def _png_colour(info: dict[Any, Any]) -> dict[bytes, bytes]:
 
 
 def _iptc_segment(iptc: bytes) -> bytes:
-    """JPEG's APP13 with the IPTC record alone: Photoshop's other resources hold a stale thumbnail."""
+    """JPEG's APP13 with the IPTC record alone, since its other resources hold a thumbnail."""
     resource = struct.pack(">4sHHI", b"8BIM", _IPTC_RESOURCE, 0, len(iptc)) + iptc
     body = b"Photoshop 3.0\0" + resource + b"\0" * (len(iptc) % 2)
     return b"\xff\xed" + struct.pack(">H", len(body) + 2) + body

@@ -77,6 +77,9 @@ def _from_file(path: Path) -> Picture:
                 f"holds {frames} pages or frames; save each as a picture of its own."
             )
         deep_colour = image.mode in ("RGB", "RGBA") and ";16" in str(image.tile) and format != "BMP"
+        if format == "PNG" and "transparency" in image.info:
+            # Pillow widens 2-bit and 4-bit grey to 8 bits, but not the value that is transparent.
+            image.info["transparency"] *= {"L;2": 85, "L;4": 17}.get(str(image.tile[0].args), 1)
         orientation = image.getexif().get(Base.Orientation, 1)
         ImageOps.exif_transpose(image, in_place=True)
         picture = _from_pillow(image)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
-    """`(height, width, 3)` arrays of 8-bit values, or floats in [0, 1], as `(batch, 3, height, width)`."""
+    """RGB arrays, 8-bit or in [0, 1], as `(batch, 3, height, width)` in [0, 1]."""
     batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
     return batch / 255 if batch.dtype == torch.uint8 else batch
 

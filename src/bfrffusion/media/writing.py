@@ -32,13 +32,17 @@ def write_picture(
     An `unchanged` picture is copied byte for byte if its own file has that format.
     """
     format = format or format_of(path.suffix)
+    deep = picture.pixels.dtype == np.uint16
+    # WebP has no grey, and few programs know 16-bit grey with alpha.
+    if format == "WEBP" or (deep and picture.alpha is not None):
+        picture = picture.in_colour()
     try:
         with atomic(path) as partial:
             if unchanged and picture.file and picture.format == format:
                 shutil.copyfile(picture.file, partial)
-            elif picture.pixels.dtype == np.uint16 and format == "PNG":
+            elif deep and format == "PNG":
                 _write_16_bit_png(picture, partial)
-            elif picture.pixels.dtype == np.uint16 and format == "TIFF":
+            elif deep and format == "TIFF":
                 _write_16_bit_tiff(picture, partial)
             else:
                 _write_8_bits(picture, partial, format)
@@ -48,8 +52,6 @@ def write_picture(
 
 
 def _write_8_bits(picture: Picture, path: Path, format: str) -> None:
-    if format == "WEBP":  # it has no grey
-        picture = picture.in_colour()
     image = picture.to_pillow()
     if picture.alpha is not None and format in ("BMP", "JPEG"):
         paper = Image.new(image.mode[:-1], image.size, "white")
@@ -60,8 +62,6 @@ def _write_8_bits(picture: Picture, path: Path, format: str) -> None:
 
 def _write_16_bit_png(picture: Picture, path: Path) -> None:
     """OpenCV has the depth and Pillow has the metadata, so each makes its part of the file."""
-    if picture.alpha is not None:  # OpenCV has no grey with alpha
-        picture = picture.in_colour()
     pixels = picture.channels()
     if pixels.ndim == 3:
         pixels = pixels[..., [2, 1, 0, 3][: pixels.shape[2]]]
@@ -76,7 +76,7 @@ def _write_16_bit_tiff(picture: Picture, path: Path) -> None:
     import tifffile  # only these files need it
 
     metadata = picture.metadata
-    tags = metadata.pillow_options("TIFF")["exif"]
+    tags = metadata.tags()
     words = {tag: value.encode() for tag, value in tags.items() if isinstance(value, str)}
     software, description = words.pop(Base.Software), words.pop(Base.ImageDescription, None)
     extra: list[Any] = [(tag, "s", 0, value, True) for tag, value in words.items()]

@@ -72,7 +72,7 @@ class CompactObjective(Objective):
         self.model = _starting_model(recipe)
         self.perceptual = Perceptual(recipe.vgg)
         self.discriminator = Discriminator()
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         blocks = [block for block in self.model.modules() if isinstance(block, Block)]
