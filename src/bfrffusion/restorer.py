@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from bfrffusion.devices import choose_device, fast_dtype, without_tf32
-from bfrffusion.errors import ModelError, PictureError
+from bfrffusion.errors import PictureError
 from bfrffusion.faces import geometry
 from bfrffusion.faces.blending import blend_mask, paste
 from bfrffusion.faces.colour import anchor_colours
@@ -156,8 +156,6 @@ class Restorer:
 
             with torch.inference_mode(), without_tf32() if self.exact else nullcontext():
                 restored = self.model.restore(to_batch(crops).to(device), self.sampling, report)
-            if not restored.isfinite().all():
-                raise ModelError("The model's result is not finite, so nothing was restored.")
             yield from zip(batch, crops, to_arrays(restored), strict=True)
 
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from bfrffusion.cli import restore, train
+from bfrffusion.cli import convert, features, restore, train
 from bfrffusion.cli.console import say
 from bfrffusion.errors import BfrffusionError, UsageError
 
@@ -17,6 +17,8 @@ app = typer.Typer(
 )
 app.command()(restore.restore)
 app.command()(train.train)
+app.command()(convert.convert)
+app.command()(features.features)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from bfrffusion.cli.console import count, progress_bar, say
-from bfrffusion.cli.shared import Device, Seed, Steps
+from bfrffusion.cli.shared import Device, Overwrite, Sampler, Seed, Steps
 from bfrffusion.errors import UsageError
 from bfrffusion.files import same_file
 from bfrffusion.jobs.outputs import Outputs
@@ -43,7 +43,7 @@ def restore(
     format: Annotated[
         str | None, Option(metavar="EXT", help="Write another format, such as png.")
     ] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace earlier results.")] = False,
+    overwrite: Overwrite = False,
     compare: Annotated[
         bool, Option("--compare", help="Also write before and after side by side.")
     ] = False,
@@ -59,9 +59,7 @@ def restore(
     device: Device = "auto",
     seed: Seed = Sampling.seed,
     steps: Steps = Sampling.steps,
-    sampler: Annotated[
-        str, Option(help="ddim or dpm++, for a diffusion model.")
-    ] = Sampling.sampler,
+    sampler: Sampler = Sampling.sampler,
     detector: Annotated[
         Path | None, Option(exists=True, dir_okay=False, help="A YuNet ONNX file.")
     ] = None,
@@ -105,9 +103,10 @@ def restore(
 
 def _run(job: "Job", report: Path | None) -> bool:
     """Do every task, telling the user how it goes. True if none failed."""
-    from bfrffusion.jobs.report import write_report
+    from bfrffusion.jobs.report import Outcome, write_report
 
-    tasks, outcomes, start = job.outputs.tasks, [], time.monotonic()
+    tasks, start = job.outputs.tasks, time.monotonic()
+    outcomes: list[Outcome] = []
     try:
         with progress_bar() as bar:
             row = bar.add_task("", total=len(tasks))

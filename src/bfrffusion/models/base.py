@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
+from bfrffusion.errors import ModelError
 from bfrffusion.options import Sampling
 
 Progress = Callable[[float], None]
@@ -38,11 +39,21 @@ class FaceModel(nn.Module, ABC):
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Move to `device` and compute in `dtype`, wherever the network bears that precision."""
 
-    @abstractmethod
+    @torch.no_grad()
     def restore(
         self, faces: Tensor, sampling: Sampling, progress: Progress = ignore_progress
     ) -> Tensor:
         """Restore `(batch, 3, side, side)` float32 RGB in [0, 1], each face on its own."""
+        restored = self._restore(faces, sampling, progress)
+        if not restored.isfinite().all():
+            raise ModelError(
+                "the model's result is not finite; try --exact, or check the model file."
+            )
+        return restored.clamp(0, 1)
+
+    @abstractmethod
+    def _restore(self, faces: Tensor, sampling: Sampling, progress: Progress) -> Tensor:
+        """The network's result as it is."""
 
 
 def starting_noise(shape: Sequence[int], seed: int) -> Tensor:

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bfrffusion.models.base import FaceModel, Progress, ignore_progress, starting_noise, zeroed
+from bfrffusion.models.base import FaceModel, Progress, starting_noise, zeroed
 from bfrffusion.options import Sampling
 
 CELL = 4  # the network's finest level has one position for each CELL x CELL pixels
@@ -83,7 +83,7 @@ class Block(nn.Module):
     def forward(self, x: Tensor, damage: Tensor) -> Tensor:
         scale, shift = self.modulation(damage)[..., None, None].chunk(2, 1)
         inner = torch.addcmul(shift, self.first(x), 1 + scale)
-        change: Tensor = self.second(F.silu(inner))
+        change = self.second(F.silu(inner))
         return x + change
 
 
@@ -123,15 +123,13 @@ class Compact(FaceModel):
         self.to(device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
         return self
 
-    def restore(
-        self, faces: Tensor, sampling: Sampling, progress: Progress = ignore_progress
-    ) -> Tensor:
+    def _restore(self, faces: Tensor, sampling: Sampling, progress: Progress) -> Tensor:
         noise = starting_noise(self.noise_shape(self.side), sampling.seed).to(faces.device)
         dtype = self._convolution_dtype
         with torch.autocast(faces.device.type, dtype) if dtype != torch.float32 else nullcontext():
-            restored: Tensor = self(faces.contiguous(memory_format=torch.channels_last), noise)
+            restored = self(faces.contiguous(memory_format=torch.channels_last), noise)
         progress(1)
-        return restored.clamp(0, 1)
+        return restored
 
     def forward(self, faces: Tensor, noise: Tensor, corners: Tensor | None = None) -> Tensor:
         """Restore whole faces or, for training, one window of each, as large as `noise` covers.

@@ -1,28 +1,74 @@
-"""From a name or a path to a model."""
+"""From a name, a path or a hub id to a model."""
 
 import os
+from collections.abc import Mapping
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
+from torch import Tensor
 
-from bfrffusion.errors import ModelError
+from bfrffusion.errors import ModelError, needs_extra
 from bfrffusion.models.base import FaceModel
 from bfrffusion.models.format import HEADER_KEY, from_header
+from bfrffusion.models.weight_files import read_weights
+from bfrffusion.pretrained.sources import folder_of, is_hub_id
 
 BUNDLED = Path(__file__).parent / "weights" / "compact.safetensors"
+_USUAL_NAMES = (
+    "model.safetensors",
+    "checkpoint_BFRffusion_FFHQ.safetensors",
+    "checkpoint_BFRffusion_FFHQ.ckpt",
+)
+_STABLE_DIFFUSION_PARTS = "model.diffusion_model.", "down_blocks.", "unet."
 
 
 def load_model(source: str | os.PathLike[str]) -> FaceModel:
-    """Load "compact" or a model file, on the CPU and in the file's precision."""
-    path = BUNDLED if source == "compact" else Path(source)
-    if not path.is_file():
-        raise ModelError(f"{source}: no such model file.")
+    """Load on the CPU, in the file's precision; `place` makes the model ready to restore."""
+    path = locate_model(source)
     try:
-        with safe_open(path, "pt") as file:
-            header = (file.metadata() or {}).get(HEADER_KEY)
-            weights = {name: file.get_tensor(name) for name in file.keys()}
-        if header is None:
-            raise ModelError("it is not a bfrffusion model.")
-        return from_header(header, weights)
-    except (ModelError, SafetensorError) as error:
-        raise ModelError(f"{path}: {error}") from error
+        weights, texts = read_weights(path)
+        if HEADER_KEY in texts:
+            return from_header(texts[HEADER_KEY], weights)
+        return _from_foreign(weights)
+    except ModelError as error:
+        raise ModelError(f"{path}: {error}") from error.__cause__
+    except OSError as error:
+        raise ModelError(f"{path}: cannot be read ({error.strerror}).") from error
+
+
+def locate_model(source: str | os.PathLike[str]) -> Path:
+    """The file for "compact", a file, a folder, `owner/name` or `owner/name:file` on the hub."""
+    if source == "compact":
+        return BUNDLED
+    if Path(source).is_file():
+        return Path(source)
+    place: str | Path = Path(source)
+    names: tuple[str, ...] = _USUAL_NAMES
+    if not Path(source).is_dir():
+        place, _, file = os.fspath(source).partition(":")
+        if not isinstance(source, str) or not is_hub_id(place):
+            raise ModelError(f"{source}: no such model file. Give compact, a path or a hub id.")
+        names = (file,) if file else names
+    for name in names:  # one at a time, since a repository may hold one model in several forms
+        if (path := folder_of(place, [name]) / name).is_file():
+            return path
+    raise ModelError(
+        f"{place} has no {' or '.join(names)}. Name the file, as in owner/name:file on the hub."
+    )
+
+
+def _from_foreign(weights: Mapping[str, Tensor]) -> FaceModel:
+    def has(*prefixes: str) -> bool:
+        return any(name.startswith(prefixes) for name in weights)
+
+    if has("control_model.encoder1.", "cond_stage_model.learnable_param"):
+        with needs_extra("paper"):
+            from bfrffusion.models.paper.released import from_released
+        return from_released(weights)
+    if has("control_model.", "controlnet_"):
+        raise ModelError("this is a ControlNet, not BFRffusion.")
+    if has(*_STABLE_DIFFUSION_PARTS):
+        raise ModelError(
+            "this is plain Stable Diffusion, without the modules that BFRffusion adds."
+            " Restoring needs a trained model, such as checkpoint_BFRffusion_FFHQ.ckpt."
+        )
+    raise ModelError("these are the weights of some other network, not a bfrffusion model.")

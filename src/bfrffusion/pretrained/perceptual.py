@@ -14,7 +14,7 @@ from bfrffusion.pretrained.sources import VGG16
 class Perceptual(nn.Module):
     """The `lpips` package's network and calibration, with the VGG weights taken from the hub."""
 
-    widths = (64, 128, 256, 512, 512)
+    widths: tuple[int, ...] = (64, 128, 256, 512, 512)
 
     def __init__(self, vgg_file: str | None = None) -> None:
         super().__init__()

@@ -1,0 +1,1 @@
+"""BFRffusion, the paper's latent diffusion model. Needs the `paper` extra."""

@@ -1,0 +1,44 @@
+"""Stable Diffusion's VAE, between RGB in [0, 1] and scaled latents."""
+
+from typing import Any
+
+import torch
+from diffusers.models.autoencoders.autoencoder_kl import AutoencoderKL
+from torch import Tensor, nn
+
+from bfrffusion.models.paper.settings import GROUPS, LATENT_CHANNELS, LEVELS, PaperSettings
+
+_LATENT_SCALE = 0.18215
+
+
+def vae_config(settings: PaperSettings) -> dict[str, Any]:
+    return {
+        "down_block_types": ["DownEncoderBlock2D"] * len(LEVELS),
+        "up_block_types": ["UpDecoderBlock2D"] * len(LEVELS),
+        "block_out_channels": [settings.vae_width * multiple for multiple in LEVELS],
+        "layers_per_block": 2,
+        "latent_channels": LATENT_CHANNELS,
+        "norm_num_groups": GROUPS,
+    }
+
+
+class Autoencoder(nn.Module):
+    def __init__(self, vae: AutoencoderKL) -> None:
+        super().__init__()
+        self.vae: Any = vae
+        self.vae.enable_slicing()  # one face at 512 px already takes over a gigabyte
+
+    def place(self, device: torch.device, dtype: torch.dtype) -> None:
+        # This VAE's activations overflow float16.
+        super().to(device, torch.float32 if dtype == torch.float16 else dtype)
+
+    def encode(self, faces: Tensor, noise: Tensor | None = None) -> Tensor:
+        """The posterior's mean or, given unit `noise` of the latent's shape, a sample of it."""
+        posterior = self.vae.encode((2 * faces - 1).to(self.vae.dtype)).latent_dist
+        latent = posterior.mean if noise is None else posterior.mean + posterior.std * noise
+        return _LATENT_SCALE * latent.float()
+
+    def decode(self, latent: Tensor) -> Tensor:
+        """Float32 RGB with 0 as black and 1 as white, not clamped."""
+        faces = self.vae.decode((latent / _LATENT_SCALE).to(self.vae.dtype)).sample
+        return (faces.float() + 1) / 2

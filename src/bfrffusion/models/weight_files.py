@@ -1,0 +1,60 @@
+"""Reading tensors from a safetensors file or a PyTorch checkpoint, without running any of it."""
+
+import pickle
+import zipfile
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from torch import Tensor
+
+from bfrffusion.errors import ModelError
+
+
+def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    """The tensors, mapped from the disk, and the header's texts. The contents decide the format."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    if start[8:9] == b"{":
+        return _read_safetensors(path)
+    if start.startswith(b"PK"):
+        return _read_checkpoint(path), {}
+    if not start:
+        raise ModelError("the file is empty.")
+    if start.startswith(b"version https://git-lfs"):
+        raise ModelError("this is a Git LFS pointer, not the model; run git lfs pull.")
+    if start.lstrip().lower().startswith((b"<!doctype", b"<html")):
+        raise ModelError("this is a web page, not the model; download it again in a browser.")
+    raise ModelError("this is neither a safetensors file nor a checkpoint of PyTorch 1.6 or later.")
+
+
+def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+    try:
+        with safe_open(path, "pt") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}
+    except SafetensorError as error:
+        raise ModelError(
+            "this safetensors file is cut short or damaged; download it again."
+        ) from error
+
+
+def _read_checkpoint(path: Path) -> dict[str, Tensor]:
+    if not zipfile.is_zipfile(path):
+        raise ModelError("this checkpoint is cut short; download it again.")
+    try:
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+    except pickle.UnpicklingError as error:
+        raise ModelError(
+            "this checkpoint holds Python objects besides tensors, and loading those could run"
+            " code. Save its state_dict alone."
+        ) from error
+    except RuntimeError as error:
+        raise ModelError(
+            "this is a zip archive, but no PyTorch checkpoint, or a damaged one."
+        ) from error
+    weights = content.get("state_dict", content) if isinstance(content, dict) else content
+    if not isinstance(weights, dict) or not all(
+        isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in weights.items()
+    ):
+        raise ModelError("this is a checkpoint of some other network, not BFRffusion.")
+    return weights
