@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: sample test test-full lint
+
+sample: .venv/sample.installed
+	$(BIN)/python examples/blur_a_photo.py sample/astronaut.png
+	$(BIN)/bfrffusion restore sample/astronaut.png -o sample/restored --compare --overwrite
+
+test: .venv/dev.installed
+	$(BIN)/pytest
+
+test-full: .venv/dev.installed
+	$(BIN)/pytest --full -m full -s
+
+lint: .venv/dev.installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Installs the package with the extra that the target names.
+.venv/%.installed: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --editable ".[$*]"
+	touch $@

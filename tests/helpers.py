@@ -1,0 +1,51 @@
+"""Small models and measures that several test files use."""
+
+import numpy as np
+import torch
+
+from bfrffusion.models.base import FaceModel
+from bfrffusion.models.compact import CompactSettings
+from bfrffusion.models.paper.settings import PaperSettings
+
+CPU = torch.device("cpu")
+
+
+class Filter(FaceModel):
+    """A model whose effect is known exactly, to test the pipeline around it."""
+
+    kind = "filter"
+
+    def __init__(self, function, side=512):
+        super().__init__()
+        self.function, self.settings = function, CompactSettings(side=side)
+        self.anchor = torch.nn.Parameter(torch.zeros(1))
+
+    def place(self, device, dtype):
+        return self
+
+    def _restore(self, faces, sampling, progress):
+        return self.function(faces)
+
+
+def tiny_paper_settings(**changes):
+    sizes = {"side": 64, "width": 32, "head_size": 16, "vae_width": 32}
+    sizes |= {"prompt_tokens": 7, "prompt_width": 48, "ttpm_width": 32}
+    return PaperSettings(**sizes | changes)
+
+
+def awakened(model):
+    """Layers that start at zero would hide whatever lies before them."""
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if not parameter.any():
+                parameter.normal_(std=0.03)
+    return model
+
+
+def psnr(first, second):
+    error = np.mean((np.asarray(first, float) - np.asarray(second, float)) ** 2)
+    return 10 * np.log10(255**2 / max(error, 1e-10))
+
+
+def largest_difference(first, second):
+    return np.abs(np.asarray(first, float) - np.asarray(second, float)).max()

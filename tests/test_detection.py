@@ -1,0 +1,75 @@
+"""Set BFRFFUSION_TEST_YUNET to the ONNX file to run these on that detector as well."""
+
+import os
+
+import cv2
+import numpy as np
+import pytest
+
+from bfrffusion.errors import ModelError
+from bfrffusion.faces.detection import find_faces
+from bfrffusion.faces.geometry import alignment
+from bfrffusion.media.reading import read_picture
+from bfrffusion.pretrained.yunet import load_yunet
+
+FACE_COUNTS = {
+    "conference.png": 29,
+    "small_group.jpg": 4,
+    "sepia_couple.png": 2,
+    "sepia_boy.png": 1,
+    "bearded_man.png": 1,
+    "porter.png": 1,
+    "street.png": 0,
+}
+
+
+@pytest.fixture(scope="module", params=["default", "onnx"])
+def yunet(request):
+    if request.param == "default":
+        return load_yunet()
+    if "BFRFFUSION_TEST_YUNET" not in os.environ:
+        pytest.skip("BFRFFUSION_TEST_YUNET does not name the ONNX file")
+    return load_yunet(os.environ["BFRFFUSION_TEST_YUNET"])
+
+
+@pytest.mark.parametrize("name", FACE_COUNTS)
+def test_real_photographs_give_their_faces(shared, yunet, name):
+    assert len(find_faces(read_picture(shared / "photos" / name).rgb(), yunet)) == FACE_COUNTS[name]
+
+
+def test_a_large_blurred_face_is_found_once(yunet, portrait):
+    (small,) = find_faces(portrait, yunet)
+    (large,) = find_faces(
+        cv2.resize(portrait, None, fx=8, fy=8, interpolation=cv2.INTER_CUBIC), yunet
+    )
+    assert np.abs(large.landmarks / 8 - small.landmarks).max() < 4
+
+
+def test_faces_on_the_borders_of_tiles_are_found_once(yunet, portrait):
+    head = cv2.resize(portrait[40:200, 47:207], (70, 70), interpolation=cv2.INTER_AREA)
+    assert len(find_faces(np.tile(head, (1, 30, 1)), yunet)) == 30
+    assert len(find_faces(np.tile(head, (30, 1, 1)), yunet)) == 30
+
+
+@pytest.mark.parametrize("degrees", [-30, 30])
+def test_landmarks_follow_a_tilted_head(yunet, portrait, degrees):
+    turn = cv2.getRotationMatrix2D((127, 118), degrees, 1)
+    (upright,) = find_faces(portrait, yunet)
+    (tilted,) = find_faces(cv2.warpAffine(portrait, turn, (256, 256)), yunet)
+    error = (
+        alignment(tilted.landmarks)[:2, :2]
+        @ turn[:, :2]
+        @ np.linalg.inv(alignment(upright.landmarks)[:2, :2])
+    )
+    assert abs(np.degrees(np.arctan2(error[1, 0], error[0, 0]))) < 7
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 3000), (33, 2)])
+def test_slivers_have_no_face(yunet, size):
+    assert find_faces(np.zeros((*size, 3), np.uint8), yunet) == []
+
+
+def test_a_wrong_detector_file_is_explained(tmp_path):
+    (tmp_path / "wrong.onnx").write_text("not a network")
+    with pytest.raises(ModelError, match="not a YuNet file"):
+        load_yunet(tmp_path / "wrong.onnx")

@@ -1,0 +1,178 @@
+import json
+import shutil
+
+import cv2
+import lpips
+import pytest
+import torch
+import torchvision
+from PIL import Image
+from safetensors.torch import load_file, save_file
+
+from bfrffusion.data.pairs import DegradedFaces
+from bfrffusion.data.split import split_folder
+from bfrffusion.models.loading import load_model
+from bfrffusion.pretrained.perceptual import Perceptual
+from bfrffusion.training.compact import CompactObjective
+from bfrffusion.training.muon import orthogonalise
+from bfrffusion.training.presets import load_recipe
+
+
+@pytest.fixture(scope="module")
+def vgg(tmp_path_factory):
+    """Random weights in the published layout, so that these tests download nothing."""
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("vgg") / "model.safetensors"
+    save_file(torchvision.models.vgg16().features.state_dict(prefix="features."), path)
+    return path
+
+
+@pytest.fixture(scope="module")
+def faces(tmp_path_factory, astronaut):
+    folder = tmp_path_factory.mktemp("faces")
+    for number in range(6):
+        crop = astronaut[8 * number :, 100 + 8 * number :][:192, :192]
+        Image.fromarray(cv2.resize(crop, (64, 64))).save(folder / f"{number}.png")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def small(vgg):
+    model = ["model.side=64", "model.widths=[8, 8, 8]", "window=48", "patch=32", f"vgg={vgg}"]
+    run = ["steps=8", "batch_size=2", "checkpoint_every=2", "log_every=1", "validation_faces=2"]
+    return [*model, *run, "model_dtype=float32", "mixed_precision=false"]
+
+
+@pytest.fixture
+def train(cli, faces, small):
+    def call(run, *changes, data=faces):
+        options = [word for change in (*small, *changes) for word in ("--set", change)]
+        return cli("train", "compact", "--data", data, "-o", run, *options)
+
+    return call
+
+
+def log_of(run):
+    return [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
+
+
+def spoil_step(monkeypatch, progress, spoil):
+    forward = CompactObjective.forward
+
+    def spoiled(self, batch, now):
+        terms = forward(self, batch, now)
+        return spoil(terms) if now == progress else terms
+
+    monkeypatch.setattr(CompactObjective, "forward", spoiled)
+
+
+def test_a_run_learns_and_leaves_a_model_that_restores(cli, train, faces, tmp_path):
+    changes = "steps=80", "validate_every=10", "checkpoint_every=30", "perceptual_from=1"
+    run = tmp_path / "run"
+    assert train(run, *changes, "learning_rate=3e-3", "mix={paper = 1}").status == 0
+    scores = [entry["validation_psnr"] for entry in log_of(run) if "validation_psnr" in entry]
+    assert scores[-1] > scores[0] + 0.1
+    assert {path.name for path in (run / "checkpoints").iterdir()} == {"step-60", "step-80"}
+    assert Image.open(run / "samples/step-80.jpg").size == (2 * 64, 3 * 64)
+    call = cli(
+        "restore",
+        faces / "0.png",
+        "-o",
+        tmp_path / "out",
+        "--aligned",
+        "--model",
+        run / "model.safetensors",
+    )
+    assert call.status == 0
+
+
+def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    whole, broken = tmp_path / "whole", tmp_path / "broken"
+    assert train(whole).status == 0
+    with monkeypatch.context() as patch:
+        spoil_step(patch, 5 / 8, interrupt)
+        assert train(broken).status == 130
+    assert "resuming from step 4" in train(broken, "workers=1").out
+    assert (broken / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
+    assert log_of(broken) == log_of(whole)
+    assert ["lpips" in entry for entry in log_of(whole)[:4]] == [False, False, True, True]
+
+
+def test_the_result_is_the_moving_average(train, tmp_path):
+    train(tmp_path / "averaged", "steps=2", "checkpoint_every=1", "ema=0.1")
+    first, second = (
+        load_file(tmp_path / f"averaged/checkpoints/step-{step}/model.safetensors")[
+            "model.head.weight"
+        ]
+        for step in (1, 2)
+    )
+    result = load_model(tmp_path / "averaged").head.weight  # it started at zero
+    torch.testing.assert_close(result, 0.1 * 0.9 * first + 0.9 * second, atol=1e-9, rtol=1e-4)
+
+
+def test_a_run_can_start_from_a_model(train, tmp_path):
+    train(tmp_path / "first", "steps=2")
+    start = f"start_from={tmp_path / 'first/model.safetensors'}"
+    assert train(tmp_path / "next", start, "steps=1", "seed=5", "learning_rate=1e-9").status == 0
+    torch.testing.assert_close(*(load_model(tmp_path / n).head.weight for n in ("first", "next")))
+    assert train(tmp_path / "other", start, "model.damage_width=5").status == 2
+
+
+def test_a_run_folder_refuses_anything_but_its_own_run(train, faces, tmp_path):
+    train(run := tmp_path / "run", "steps=1")
+    assert "other values of: steps" in train(run, "steps=2").err
+    shutil.copytree(faces, moved := tmp_path / "moved")
+    assert train(run, "steps=1", data=moved).status == 0
+    (moved / "0.png").unlink()
+    assert "other values of: data" in train(run, "steps=1", data=moved).err
+    assert "holds other things" in train(moved).err
+
+
+def test_a_non_finite_loss_stops_the_run(train, tmp_path, monkeypatch):
+    spoil_step(monkeypatch, 3 / 8, lambda terms: {"loss": terms["loss"] * torch.nan})
+    call = train(tmp_path)
+    assert (call.status, "not finite at step 4" in call.err) == (1, True)
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["step-2"]
+    assert not (tmp_path / "model.safetensors").exists()
+
+
+def test_unreadable_faces_are_reported_before_the_first_step(train, faces, tmp_path):
+    shutil.copytree(faces, data := tmp_path / "data")
+    (data / "empty.png").touch()
+    call = train(tmp_path / "run", data=data)
+    assert (call.status, "empty.png" in call.err, (tmp_path / "run").exists()) == (1, True, False)
+
+
+def test_validation_faces_are_never_trained_on(faces):
+    split = split_folder(faces, 2)
+    assert sorted(split.training + split.held_out) == sorted(faces.iterdir())
+    assert len(split.held_out) == 2
+
+
+def test_each_player_learns_from_its_own_loss_alone(faces, small):
+    objective = CompactObjective(load_recipe("compact", small))
+    terms = objective(DegradedFaces(sorted(faces.iterdir()), 64, {"paper": 1})[range(2)], 0.9)
+    weights = objective.model.head.weight, objective.discriminator.heads[0][0].weight
+    for name, learns in {"adversarial": [True, False], "discriminator": [False, True]}.items():
+        gradients = torch.autograd.grad(terms[name], weights, retain_graph=True, allow_unused=True)
+        assert [gradient is not None for gradient in gradients] == learns
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
+def test_the_perceptual_distance_is_lpips(vgg):
+    ours, theirs = Perceptual(str(vgg)), lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    theirs.net.load_state_dict(ours.vgg.state_dict())
+    first, second = torch.rand(2, 3, 3, 32, 32)
+    torch.testing.assert_close(ours(first, second), theirs(first, second, normalize=True).flatten())
+
+
+@pytest.mark.parametrize("shape", [(16, 144), (40, 8)])
+def test_muon_keeps_directions_and_evens_out_their_sizes(shape):
+    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
+    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+    sizes = left.T @ orthogonalise(100 * matrix) @ right.T
+    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-3, rtol=0)
+    assert 0.6 < sizes.diag().min() <= sizes.diag().max() < 1.3
