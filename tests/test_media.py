@@ -63,13 +63,15 @@ def test_metadata_survives_with_the_orientation_applied_once(tmp_path, portrait,
 
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 def test_16_bit_files_keep_their_metadata(tmp_path, suffix):
-    metadata = Metadata(PROFILE, (300, 300), {Base.Artist: "Studio"}, XMP)
+    tags = {Base.Artist: "Studio", IFD.Exif: {Base.DateTimeOriginal: "1961:05:04 10:00:00"}}
+    metadata = Metadata(PROFILE, (300, 300), tags, XMP)
     write_picture(
         Picture(random_picture(3, np.uint16).pixels, None, metadata),
         path := tmp_path / f"a{suffix}",
     )
     kept = read_picture(path).metadata
     assert (kept.icc_profile, kept.xmp, kept.exif[Base.Artist]) == (PROFILE, XMP, "Studio")
+    assert kept.exif[IFD.Exif] == tags[IFD.Exif]
     assert kept.dpi == pytest.approx((300, 300), abs=0.01)
 
 
@@ -94,6 +96,73 @@ def test_captions_survive(tmp_path, portrait):
     )
     write_picture(read_picture(tmp_path / "in.jpg"), tmp_path / "out.jpg")
     assert IptcImagePlugin.getiptcinfo(Image.open(tmp_path / "out.jpg")) == {(2, 120): b"Nana"}
+
+
+@pytest.mark.parametrize("suffix", [".jpg", ".tif", ".png"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_names_in_any_script_keep_their_bytes(tmp_path, suffix, dtype):
+    name, pixels = "Großmutter 祖母".encode(), random_picture(3, dtype).pixels
+    iptc = b"\x1c\x02\x78\0\x07Grandma"
+    tifffile.imwrite(
+        tmp_path / "in.tif",
+        pixels,
+        description=name,
+        extratags=[(Base.IPTCNAA, "I", 3, iptc, True)],
+    )
+    write_picture(read_picture(tmp_path / "in.tif"), path := tmp_path / f"out{suffix}")
+    assert name + b"\0" in path.read_bytes()
+    assert read_picture(path).metadata.iptc == (None if suffix == ".png" else iptc)
+
+
+def test_a_tag_that_breaks_the_standard_is_dropped_alone(tmp_path, portrait):
+    exif = Image.Exif()
+    exif.update(
+        {Base.Artist: "Studio", IFD.GPSInfo: {GPS.GPSLatitudeRef: "N", GPS.GPSAltitude: 5.0}}
+    )
+    unsigned, signed = b"\0\x06\0\x05\0\0\0\x01", b"\0\x06\0\x0a\0\0\0\x01"
+    block = (
+        exif.tobytes()
+        .replace(unsigned, signed)
+        .replace(b"\0\0\0\x05\0\0\0\x01", b"\xff\xff\xff\xfb\0\0\0\x01")
+    )
+    Image.fromarray(portrait).save(tmp_path / "in.jpg", exif=block)
+    assert Image.open(tmp_path / "in.jpg").getexif().get_ifd(IFD.GPSInfo)[GPS.GPSAltitude] == -5
+    write_picture(read_picture(tmp_path / "in.jpg"), tmp_path / "out.jpg")
+    tags = Image.open(tmp_path / "out.jpg").getexif()
+    assert (tags[Base.Artist], tags.get_ifd(IFD.GPSInfo)) == ("Studio", {GPS.GPSLatitudeRef: "N"})
+
+
+def test_good_pixels_are_read_despite_a_damaged_exif_block(tmp_path, portrait):
+    Image.fromarray(portrait).save(tmp_path / "in.png", exif=b"Exif\0\0nonsense")
+    assert np.array_equal(read_picture(tmp_path / "in.png").pixels, portrait)
+
+
+def test_tiffs_as_scanners_write_them_give_the_plain_picture(tmp_path):
+    grey, deep = random_picture(1, np.uint8).pixels, random_picture(4, np.uint16).channels()
+    sideways = [(Base.Orientation, "H", 1, 6, True)]
+    tifffile.imwrite(tmp_path / "sideways.tif", np.rot90(grey), extratags=sideways)
+    tifffile.imwrite(tmp_path / "white.tif", ~deep[..., 0], photometric="miniswhite")
+    tifffile.imwrite(tmp_path / "infrared.tif", deep, extrasamples=["unspecified"])
+    tifffile.imwrite(tmp_path / "thumbnail.tif", grey)
+    tifffile.imwrite(tmp_path / "thumbnail.tif", grey[::2, ::2], subfiletype=1, append=True)
+    plain = {"sideways": grey, "white": deep[..., 0], "infrared": deep[..., :3], "thumbnail": grey}
+    for name, expected in plain.items():
+        assert np.array_equal(read_picture(tmp_path / f"{name}.tif").channels(), expected), name
+
+
+def test_files_that_would_be_misread_are_refused(tmp_path):
+    planes = np.zeros((3, 8, 8), np.uint16)
+    tifffile.imwrite(tmp_path / "planar.tif", planes, photometric="rgb", planarconfig="separate")
+    tifffile.imwrite(tmp_path / "camera.dng", planes[0])
+    for name, cause in {"planar.tif": "interleaved", "camera.dng": "raw file"}.items():
+        with pytest.raises(PictureError, match=cause):
+            read_picture(tmp_path / name)
+
+
+def test_an_enlarged_cut_out_has_no_dark_fringe():
+    disc = cv2.circle(np.zeros((32, 32, 4), np.uint8), (16, 16), 9, (255,) * 4, -1)
+    enlarged = read_picture(disc).resized((64, 64))
+    assert enlarged.pixels[enlarged.alpha > 0].min() == 255
 
 
 def test_cmyk_and_palettes_become_rgb(tmp_path, portrait):

@@ -158,6 +158,7 @@ def test_wrong_files_are_named_for_what_they_are(small_file, tmp_path):
         b"\x89PNG\r\n\x1a\n\0\0": "neither a safetensors file nor a checkpoint",
         small_file.read_bytes()[:-10]: "cut short",
         other.read_bytes()[:2000]: "cut short",
+        other.read_bytes().replace(b"\x80\x3f", b"\0\0", 9): "damaged",
         other.read_bytes(): "some other network",
         foreign.read_bytes(): "some other network",
         archive.read_bytes(): "zip archive",

@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from bfrffusion.cli.console import say
 from bfrffusion.models.compact import Compact
 
 
@@ -162,12 +164,28 @@ def test_an_output_folder_inside_the_input_is_not_read_back(cli, album):
         ("--aligned", "--scale", 2),
         ("--detector", "absent.onnx"),
         ("--report", "album/face.png"),
+        ("--report", "album/notes.txt"),
+        ("--report", "out"),
     ],
     ids=str,
 )
 def test_a_wrong_call_exits_with_2_before_any_work(cli, album, options):
     call = cli("restore", album, "-o", "out", *options)
     assert (call.status, bool(call.err), Path("out").exists()) == (2, True, False)
+
+
+def test_originals_in_an_output_folder_inside_the_input_stay(cli, album, portrait):
+    Image.fromarray(portrait[::2]).save("album/1961/face.png")
+    original = files_in(album)["1961/face.png"]
+    call = cli("restore", album, "-o", "album/1961", "--overwrite")
+    assert (call.status, "no earlier result" in call.err) == (1, True)
+    assert files_in(album)["1961/face.png"] == original
+
+
+def test_a_name_that_the_terminal_cannot_show_is_escaped(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", stream := io.TextIOWrapper(io.BytesIO(), "cp1252"))
+    say("祖ß")
+    assert stream.buffer.getvalue().strip() == b"\\u7956\xdf"
 
 
 def test_a_files_name_cannot_steer_the_terminal(cli, album):

@@ -129,8 +129,9 @@ def test_a_non_finite_result_is_an_error(portrait):
 def test_saving_over_the_input_is_refused(portrait, tmp_path):
     Image.fromarray(portrait).save(path := tmp_path / "face.png")
     before = path.read_bytes()
-    with pytest.raises(BfrffusionError, match="never overwritten"):
-        INVERTER.restore(path).save(tmp_path / "." / "face.png")
+    for source in (path, Image.open(path)):
+        with pytest.raises(BfrffusionError, match="never overwritten"):
+            INVERTER.restore(source).save(path)
     assert path.read_bytes() == before
 
 

@@ -131,6 +131,18 @@ def test_a_run_folder_refuses_anything_but_its_own_run(train, faces, tmp_path):
     assert "holds other things" in train(moved).err
 
 
+def test_a_run_inside_its_data_folder_resumes(train, faces, tmp_path):
+    shutil.copytree(faces, data := tmp_path / "data")
+    train(data / "run", "steps=1", data=data)
+    assert "resuming from step 1" in train(data / "run", "steps=1", data=data).out
+
+
+def test_a_damaged_checkpoint_is_named(train, tmp_path):
+    train(tmp_path, "steps=1")
+    (tmp_path / "checkpoints/step-1/optimizer.bin").write_bytes(b"")
+    assert "step-1 cannot be loaded" in train(tmp_path, "steps=1").err
+
+
 def test_a_non_finite_loss_stops_the_run(train, tmp_path, monkeypatch):
     spoil_step(monkeypatch, 3 / 8, lambda terms: {"loss": terms["loss"] * torch.nan})
     call = train(tmp_path)

@@ -1,9 +1,13 @@
 """Writing files safely: never half of one, and never over the wrong one."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from bfrffusion.errors import UsageError
+
+Identity = tuple[int, int]
 
 
 @contextmanager
@@ -18,7 +22,7 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-def identity(path: Path) -> tuple[int, int] | None:
+def identity(path: Path) -> Identity | None:
     """Equal for all names of one file, through links and letter case; None if there is no file."""
     try:
         status = path.stat()
@@ -27,5 +31,15 @@ def identity(path: Path) -> tuple[int, int] | None:
     return status.st_dev, status.st_ino
 
 
-def same_file(first: Path, second: Path) -> bool:
-    return identity(first) is not None and identity(first) == identity(second)
+def identities(paths: Iterable[Path]) -> set[Identity]:
+    return {key for key in map(identity, paths) if key}
+
+
+def check_output(path: Path, overwrite: bool, inputs: Container[Identity]) -> None:
+    """The one rule for every output: never an input, and an existing file only on request."""
+    if (key := identity(path)) is None:
+        return
+    if key in inputs:
+        raise UsageError(f"{path} is an input, which is never overwritten.")
+    if not overwrite:
+        raise UsageError(f"{path} already exists; pass --overwrite to replace it.")

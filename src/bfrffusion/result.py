@@ -8,9 +8,8 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from bfrffusion.errors import PictureError
 from bfrffusion.faces.detection import Face
-from bfrffusion.files import same_file
+from bfrffusion.files import check_output, identities
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.writing import write_picture
 
@@ -48,9 +47,9 @@ class Result:
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
         """Write with the input's metadata, in the format that the extension names.
 
-        `format` is one of Pillow's names, such as "PNG", for a path that does not tell.
+        `format`, such as "png", is for a path that does not tell.
         """
         path = Path(path)
-        if self.before.file and same_file(path, self.before.file):
-            raise PictureError(f"{path} is the input, which is never overwritten.")
+        inputs = identities([self.before.file] if self.before.file else [])
+        check_output(path, overwrite=True, inputs=inputs)
         write_picture(self.after, path, format, unchanged=self.after is self.before)

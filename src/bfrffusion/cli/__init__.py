@@ -1,6 +1,7 @@
 """The command line. Commands import their machinery when run, so that --help is quick."""
 
 import sys
+import warnings
 
 import typer
 
@@ -22,6 +23,8 @@ app.command()(features.features)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Pillow warns of large pictures and odd tags, and users can act on neither.
+    warnings.filterwarnings("ignore", module=r"PIL\.")
     try:
         app(arguments, prog_name="bfrffusion")
     except (BfrffusionError, OSError) as error:

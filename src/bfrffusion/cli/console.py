@@ -10,8 +10,10 @@ if TYPE_CHECKING:
 def say(line: str, problem: bool = False) -> None:
     """Print one line. Control characters in a file's name must not reach the terminal."""
     text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
-    # The streams are looked up now, since a progress bar replaces them to keep itself below.
-    print(text, file=sys.stderr if problem else sys.stdout, flush=True)
+    # The stream is looked up now, since a progress bar replaces it to keep itself below.
+    stream = sys.stderr if problem else sys.stdout
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
 
 
 def count(number: int, noun: str) -> str:

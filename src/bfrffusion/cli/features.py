@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import progress_bar, say
-from bfrffusion.cli.shared import Device, Overwrite, Sampler, Seed, Steps, check_output
+from bfrffusion.cli.shared import Device, Overwrite, Sampler, Seed, Steps
 from bfrffusion.errors import needs_extra
+from bfrffusion.files import check_output, identities
 from bfrffusion.media.formats import format_of
 from bfrffusion.options import Sampling
 
@@ -24,7 +25,7 @@ def features(
 ) -> None:
     """Draw MFEM's feature maps across time steps and resolutions (the paper's Fig. 3)."""
     sampling, format = Sampling(seed, steps, sampler), format_of(output.suffix)
-    check_output(output, overwrite, [face])
+    check_output(output, overwrite, identities([face]))
     with needs_extra("paper"):
         from bfrffusion.models.paper.feature_maps import feature_maps
     from bfrffusion.media.reading import read_face

@@ -1,6 +1,7 @@
 """`bfrffusion restore`."""
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,8 +10,7 @@ from typer import Argument, Exit, Option
 from bfrffusion.cli.console import count, progress_bar, say
 from bfrffusion.cli.shared import Device, Overwrite, Sampler, Seed, Steps
 from bfrffusion.errors import UsageError
-from bfrffusion.files import same_file
-from bfrffusion.jobs.outputs import Outputs
+from bfrffusion.files import check_output, identities
 from bfrffusion.media.formats import format_of, is_picture_name
 from bfrffusion.options import Sampling, check_options
 
@@ -68,13 +68,11 @@ def restore(
     check_options(scale, aligned, strength)
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
     pillow_format = suffix and format_of(suffix)
-    if report and (
-        is_picture_name(report.name)
-        or any(same_file(report, given) for given in [*inputs, Path(model)])
-    ):
-        raise UsageError(
-            f"The report is JSON, and must not replace {report}; give it a name of its own."
-        )
+    if report:
+        _check_report(report, output, overwrite, [*inputs, Path(model)])
+
+    from bfrffusion.jobs.outputs import Outputs
+
     outputs = Outputs(inputs, output, suffix, overwrite)
     if not outputs.tasks:
         raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
@@ -87,18 +85,23 @@ def restore(
     )
     if not aligned:
         _ = restorer.detector  # fail once now, not once for each picture
-    job = Job(
-        restorer,
-        outputs,
-        scale,
-        aligned,
-        strength,
-        only_center_face,
-        pillow_format,
-        compare,
-        save_faces,
+    restore_one = partial(
+        restorer.restore,
+        scale=scale,
+        aligned=aligned,
+        strength=strength,
+        only_center_face=only_center_face,
     )
+    job = Job(restore_one, outputs, pillow_format, compare, save_faces)
     raise Exit(0 if _run(job, report) else 1)
+
+
+def _check_report(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> None:
+    from bfrffusion.jobs.report import is_report
+
+    if is_picture_name(report.name) or output.resolve().is_relative_to(report.resolve()):
+        raise UsageError(f"The report is a JSON file, so it cannot be {report}.")
+    check_output(report, overwrite or is_report(report), identities(inputs))
 
 
 def _run(job: "Job", report: Path | None) -> bool:
@@ -107,6 +110,8 @@ def _run(job: "Job", report: Path | None) -> bool:
 
     tasks, start = job.outputs.tasks, time.monotonic()
     outcomes: list[Outcome] = []
+    if report:
+        write_report(outcomes, report)  # if it cannot be written, say so before the work
     try:
         with progress_bar() as bar:
             row = bar.add_task("", total=len(tasks))

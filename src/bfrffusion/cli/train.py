@@ -30,7 +30,7 @@ def train(
     from bfrffusion.devices import tune_process_for_training
 
     settings = load_recipe(recipe, changes or [])
-    faces = split_folder(data, settings.validation_faces)
+    faces = split_folder(data, settings.validation_faces, skip=output)
     tune_process_for_training()
     with progress_bar() as bar:
         watcher = _Terminal(bar, settings.steps)

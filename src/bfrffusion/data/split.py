@@ -24,11 +24,11 @@ class Split:
     """Changes when a face is added, removed or renamed, but not when the folder moves."""
 
 
-def split_folder(folder: Path, held_out: int) -> Split:
+def split_folder(folder: Path, held_out: int, skip: Path | None = None) -> Split:
     """Hold out the same faces for every recipe and seed, so that runs can be compared."""
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder.")
-    files = list(pictures_in(folder))
+    files = list(pictures_in(folder, skip))
     if len(files) <= held_out:
         raise UsageError(
             f"{folder} has {len(files)} pictures, but training needs more than"

@@ -1,12 +1,14 @@
 """Deciding where each result goes, so that no file is lost."""
 
+import filecmp
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from bfrffusion.errors import PictureError
-from bfrffusion.files import identity
+from bfrffusion.errors import UsageError
+from bfrffusion.files import check_output, identities
+from bfrffusion.media.exif import is_restored
 from bfrffusion.media.folders import pictures_in
 
 
@@ -25,7 +27,8 @@ class Outputs:
     ) -> None:
         self.folder, self._overwrite = folder, overwrite
         listed = list(_list_inputs(inputs, folder))
-        self._inputs = {identity(path) for path, _ in listed} - {None}
+        self._inputs = identities(path for path, _ in listed)
+        self._among_inputs = any(given.resolve() in folder.resolve().parents for given in inputs)
         wishes = [name.with_suffix(suffix) if suffix else name for _, name in listed]
         self._wished = {_folded(name) for name in wishes}
         self._given: set[str] = set()
@@ -37,15 +40,14 @@ class Outputs:
         """A writable path for a comparison or a crop."""
         return self.writable(self._give(name))
 
-    def writable(self, name: Path) -> Path:
+    def writable(self, name: Path, source: Path | None = None) -> Path:
         """The full path for `name`, unless writing there would destroy something."""
         path = self.folder / name
-        if identity(path) in self._inputs:
-            raise PictureError(
-                f"{path} is an input, which is never overwritten; choose another folder."
-            )
-        if path.exists() and not self._overwrite:
-            raise PictureError(f"{path} already exists; pass --overwrite to replace it.")
+        check_output(path, self._overwrite, self._inputs)
+        # An output folder inside an input folder is not listed, yet it may hold originals.
+        foreign = self._among_inputs and path.exists() and not is_restored(path)
+        if foreign and not (source and filecmp.cmp(source, path, shallow=False)):
+            raise UsageError(f"{path} lies among the inputs and is no earlier result, so it stays.")
         return path
 
     def _give(self, wish: Path) -> Path:

@@ -1,9 +1,8 @@
 """Restoring one file of a job, with its side products."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-
-import cv2
 
 from bfrffusion.errors import BfrffusionError
 from bfrffusion.faces.detection import Face
@@ -12,7 +11,6 @@ from bfrffusion.jobs.report import Outcome
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.writing import write_picture
 from bfrffusion.models.base import Progress
-from bfrffusion.restorer import Restorer
 from bfrffusion.result import Result
 
 
@@ -20,12 +18,9 @@ from bfrffusion.result import Result
 class Job:
     """What is done to every picture."""
 
-    restorer: Restorer
+    restore: Callable[..., Result]
+    """`Restorer.restore` with its options set."""
     outputs: Outputs
-    scale: float | None
-    aligned: bool
-    strength: float
-    only_center_face: bool
     format: str | None
     compare: bool
     save_faces: bool
@@ -33,20 +28,13 @@ class Job:
     def run(self, task: Task, progress: Progress) -> Outcome:
         """Restore one file. A failure becomes the outcome's sentence, so that the job goes on."""
         try:
-            output = self.outputs.writable(task.name)
-            result = self.restorer.restore(
-                task.input,
-                self.scale,
-                aligned=self.aligned,
-                strength=self.strength,
-                only_center_face=self.only_center_face,
-                progress=progress,
-            )
+            output = self.outputs.writable(task.name, task.input)
+            result = self.restore(task.input, progress=progress)
             self._write_side_products(result, task.name)
             result.save(output, self.format or result.before.format)
         except BfrffusionError as error:
             return _failed(task, str(error))
-        except (MemoryError, OSError, RuntimeError, cv2.error) as error:  # out of memory, mostly
+        except Exception as error:  # such as running out of memory
             return _failed(task, f"could not be restored ({str(error) or type(error).__name__}).")
         # Without their crops, which would add up over a large folder.
         faces = [Face(face.box, face.landmarks, face.score) for face in result.faces]

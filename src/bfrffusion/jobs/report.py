@@ -35,3 +35,11 @@ class Outcome:
 def write_report(outcomes: Sequence[Outcome], path: Path) -> None:
     with atomic(path) as partial:
         partial.write_text(json.dumps([outcome.as_json() for outcome in outcomes], indent=2))
+
+
+def is_report(path: Path) -> bool:
+    """Whether an earlier job wrote this file, which the next may then replace."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return b"".join(file.read(32).split()).startswith((b"[]", b'[{"input":'))

@@ -12,6 +12,7 @@ FORMATS = {
     ".jpe": "JPEG",
     ".jpeg": "JPEG",
     ".jpg": "JPEG",
+    ".mpo": "JPEG",
     ".png": "PNG",
     ".tif": "TIFF",
     ".tiff": "TIFF",
@@ -21,8 +22,9 @@ FORMATS = {
 
 FORMAT_NAMES = sorted(set(FORMATS.values()))
 
+CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"}
 # Photographs that cannot be read must fail aloud, not be passed over like sidecar files.
-_UNREADABLE = {".heic", ".heif", ".jp2", ".jxl"}
+_UNREADABLE = {".heic", ".heif", ".jp2", ".jxl", ".pgm", ".ppm", ".psd", *CAMERA_RAW}
 
 
 def is_picture_name(name: str) -> bool:

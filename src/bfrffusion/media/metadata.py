@@ -2,58 +2,45 @@
 
 import struct
 from dataclasses import dataclass, field, replace
+from numbers import Real
 from typing import Any, Self
 
 from PIL import Image, PngImagePlugin
-from PIL.ExifTags import IFD, Base
+from PIL.ExifTags import Base
 
-_SOFTWARE = "Restored with bfrffusion"
+from bfrffusion.media.exif import SOFTWARE, Tags, encode, read_tags, without_orientation
+
 _IPTC_RESOURCE = 0x0404
 _XMP_TEXT_KEY = "XML:com.adobe.xmp"
-# Tags that describe how the old file stored its pixels, and blocks that are carried separately.
-_STORAGE_TAGS = {
-    *range(254, 267),
-    *range(273, 285),
-    *range(290, 298),
-    *range(317, 348),
-    *range(512, 533),
-    Base.XMLPacket,
-    Base.IPTCNAA,
-    Base.ImageResources,
-    Base.InterColorProfile,
-    37724,  # Photoshop's layers
-}
 
 
 @dataclass(frozen=True)
 class Metadata:
     icc_profile: bytes | None = None
     dpi: tuple[float, float] | None = None
-    exif: dict[int, Any] = field(default_factory=dict)
+    exif: Tags = field(default_factory=dict)
     xmp: bytes | None = None
     iptc: bytes | None = None
+    comment: bytes | None = None
     text: dict[str, str] = field(default_factory=dict)
     png_colour: dict[bytes, bytes] = field(default_factory=dict)
     """PNG's own chunks that say what the values mean."""
 
     @classmethod
     def of(cls, image: Image.Image) -> Self:
-        """From a loaded image whose orientation has been applied."""
-        info, tags = image.info, image.getexif()
-        exif = {tag: value for tag, value in tags.items() if tag not in _STORAGE_TAGS}
-        for directory in exif.keys() & {IFD.Exif, IFD.GPSInfo}:
-            exif[directory] = dict(tags.get_ifd(directory))
-        for stale in (Base.ExifImageWidth, Base.ExifImageHeight, IFD.Interop):
-            exif.get(IFD.Exif, {}).pop(stale, None)
-        across, down = map(float, info.get("dpi", (0, 0)))
-        xmp = info.get("xmp")
-        text = getattr(image, "text", {})
+        """From a loaded image, for pixels that are turned upright."""
+        info, text = image.info, getattr(image, "text", {})
+        dpi = [float(x) for x in info.get("dpi", ()) if isinstance(x, Real) and float(x) > 1]
+        xmp = info.get("xmp") or b""
+        # Pillow's own IPTC reader takes the raw bytes too, since writers disagree on the type.
+        tiff_data = getattr(getattr(image, "tag_v2", None), "_tagdata", {})
         return cls(
             icc_profile=info.get("icc_profile"),
-            dpi=(across, down) if across > 1 and down > 1 else None,
-            exif=exif,
-            xmp=xmp.encode() if isinstance(xmp, str) else xmp,
-            iptc=info.get("photoshop", {}).get(_IPTC_RESOURCE),
+            dpi=(dpi[0], dpi[1]) if len(dpi) == 2 else None,
+            exif=read_tags(image),
+            xmp=without_orientation(xmp.encode() if isinstance(xmp, str) else xmp) or None,
+            iptc=tiff_data.get(Base.IPTCNAA) or info.get("photoshop", {}).get(_IPTC_RESOURCE),
+            comment=info.get("comment") if image.format != "PNG" else None,
             text={
                 k: v for k, v in text.items() if k not in (_XMP_TEXT_KEY, "Raw profile type exif")
             },
@@ -63,22 +50,32 @@ class Metadata:
     def scaled(self, across: float, down: float) -> Self:
         return replace(self, dpi=self.dpi and (self.dpi[0] * across, self.dpi[1] * down))
 
-    def tags(self) -> dict[int, Any]:
-        """The EXIF tags to write."""
-        tags = self.exif | {Base.Software: _SOFTWARE}
+    def tags(self, format: str) -> Tags:
+        """The EXIF tags to write. In a TIFF they hold the other blocks too."""
+        tags = self.exif | {Base.Software: SOFTWARE}
         if self.dpi:
             tags[Base.XResolution], tags[Base.YResolution] = self.dpi
             tags[Base.ResolutionUnit] = 2  # inches
+        if format == "TIFF":
+            blocks = {
+                Base.XMLPacket: self.xmp,
+                Base.IPTCNAA: self.iptc,
+                Base.InterColorProfile: self.icc_profile,
+            }
+            tags |= {tag: block for tag, block in blocks.items() if block}
         return tags
 
     def pillow_options(self, format: str) -> dict[str, Any]:
         """Keywords for `Image.save`."""
-        exif = Image.Exif()
-        exif.update(self.tags())
-        if format == "TIFF" and self.xmp:
-            exif[Base.XMLPacket] = self.xmp
-        options: dict[str, Any] = {"exif": exif.tobytes(), "icc_profile": self.icc_profile}
-        options |= {"dpi": self.dpi, "xmp": self.xmp}
+        options: dict[str, Any] = {
+            "icc_profile": self.icc_profile,
+            "dpi": self.dpi,
+            "xmp": self.xmp,
+        }
+        if format == "TIFF":  # Pillow would decode an EXIF block again, and spoil its texts
+            options["tiffinfo"] = self.tags(format)
+        else:
+            options |= {"exif": encode(self.tags(format)), "comment": self.comment}
         if format == "PNG":
             options["pnginfo"] = self._png_chunks()
         elif format == "JPEG" and self.iptc:

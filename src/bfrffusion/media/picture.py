@@ -70,12 +70,19 @@ class Picture:
 
     def resized(self, size: tuple[int, int]) -> Self:
         """A copy with pixels of its own, which prints at the same size."""
-        return replace(
-            self,
-            pixels=resize(self.pixels, size),
-            alpha=None if self.alpha is None else resize(self.alpha, size),
-            metadata=self.metadata.scaled(size[0] / self.size[0], size[1] / self.size[1]),
-        )
+        pixels, alpha = resize(self.pixels, size), None
+        if self.alpha is not None:
+            alpha, opacity = resize(self.alpha, size), to_floats(self.alpha)
+            if size != self.size and opacity.min() < 1:
+                # Weigh by opacity, or the colour of invisible pixels would fringe a cut-out.
+                sums = np.atleast_3d(
+                    resize(np.atleast_3d(to_floats(self.pixels)) * opacity[..., None], size)
+                )
+                weights = resize(opacity, size)[..., None]
+                means = to_integers(sums / weights.clip(1e-3), pixels.dtype).reshape(pixels.shape)
+                pixels[alpha > 0] = means[alpha > 0]
+        metadata = self.metadata.scaled(size[0] / self.size[0], size[1] / self.size[1])
+        return replace(self, pixels=pixels, alpha=alpha, metadata=metadata)
 
     def in_colour(self) -> Self:
         """The picture as RGB, which a grey colour profile would not fit."""

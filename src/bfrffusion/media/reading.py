@@ -2,39 +2,45 @@
 
 import io
 import os
-import warnings
 from dataclasses import replace
 from pathlib import Path
 
-import cv2
 import numpy as np
-from PIL import Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageCms, ImageFile, ImageSequence, UnidentifiedImageError
 from PIL.ExifTags import Base
 
 from bfrffusion.errors import PictureError
-from bfrffusion.media.formats import FORMAT_NAMES
+from bfrffusion.media import exif
+from bfrffusion.media.deep import has_deep_colour, read_deep_colour
+from bfrffusion.media.formats import CAMERA_RAW, FORMAT_NAMES
 from bfrffusion.media.metadata import Metadata
 from bfrffusion.media.picture import Picture, resize
 
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
 
-# Scans of 100 megapixels are ordinary here; Pillow's hard limit still holds.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+# For each EXIF orientation: whether to mirror, and then how many quarter turns to the left.
+_UPRIGHT = {
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 1),
+    6: (False, 3),
+    7: (True, 3),
+    8: (False, 1),
+}
 
 
 def read_picture(source: Source) -> Picture:
     """Decode and turn upright. Arrays are 8-bit or 16-bit grey, RGB or RGBA."""
     if isinstance(source, np.ndarray):
         return _from_array(source)
-    if isinstance(source, Image.Image):
-        return _from_pillow(ImageOps.exif_transpose(source))
-    path = Path(source)
+    name = getattr(source, "filename", "") if isinstance(source, Image.Image) else source
+    path = Path(name)
     try:
-        return _from_file(path)
-    except PictureError as error:
-        raise PictureError(f"{path}: {error}") from None
+        picture = _from_pillow(source) if isinstance(source, Image.Image) else _from_file(path)
     except Exception as error:  # decoders raise many kinds on damaged files
-        raise PictureError(f"{path}: {_cause(path, error)}") from error
+        raise PictureError(f"{name or 'The image'}: {_cause(path, error)}") from error
+    return replace(picture, file=path if name else None)
 
 
 def read_face(path: Path, side: int) -> np.ndarray:
@@ -55,6 +61,8 @@ def require_square(picture: Picture) -> None:
 
 
 def _cause(path: Path, error: Exception) -> str:
+    if isinstance(error, PictureError):
+        return str(error)
     if isinstance(error, FileNotFoundError):
         return "no such file or folder."
     if isinstance(error, OSError) and error.strerror:
@@ -69,57 +77,60 @@ def _cause(path: Path, error: Exception) -> str:
 
 
 def _from_file(path: Path) -> Picture:
-    with Image.open(path, formats=FORMAT_NAMES) as image:
+    if path.suffix.lower() in CAMERA_RAW:  # many are TIFFs whose first page is only a preview
+        raise PictureError("a camera's raw file; export it as TIFF or JPEG first.")
+    # Given a name, Pillow maps the file, which scrambles uncompressed TIFFs that lie sideways.
+    with path.open("rb") as file, Image.open(file, formats=FORMAT_NAMES) as image:
         # A phone's JPEG may carry a depth map or a preview as further frames.
         format = "JPEG" if image.format == "MPO" else image.format
-        if format != "JPEG" and (frames := getattr(image, "n_frames", 1)) > 1:
-            raise PictureError(
-                f"holds {frames} pages or frames; save each as a picture of its own."
-            )
-        deep_colour = image.mode in ("RGB", "RGBA") and ";16" in str(image.tile) and format != "BMP"
+        if format != "JPEG" and (pages := _count_pages(image)) > 1:
+            raise PictureError(f"holds {pages} pages or frames; save each as a picture of its own.")
         if format == "PNG" and "transparency" in image.info:
             # Pillow widens 2-bit and 4-bit grey to 8 bits, but not the value that is transparent.
             image.info["transparency"] *= {"L;2": 85, "L;4": 17}.get(str(image.tile[0].args), 1)
-        orientation = image.getexif().get(Base.Orientation, 1)
-        ImageOps.exif_transpose(image, in_place=True)
-        picture = _from_pillow(image)
-    if deep_colour:
-        # OpenCV turns a TIFF upright by itself.
-        deep = _read_16_bit_colour(path, 1 if format == "TIFF" else orientation)
-        picture = replace(deep, metadata=picture.metadata)
-    return replace(picture, file=path, format=format)
+        deep = (
+            read_deep_colour(path, image.has_transparency_data) if has_deep_colour(image) else None
+        )
+        return replace(_from_pillow(image, deep), format=format)
 
 
-def _read_16_bit_colour(path: Path, orientation: int) -> Picture:
-    """Pillow would read these as 8-bit."""
-    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if bgr is None:
-        raise PictureError("its 16-bit pixels cannot be decoded.")
-    channels = []
-    for index in (2, 1, 0, 3)[: bgr.shape[2]]:
-        channel = Image.fromarray(bgr[..., index])
-        channel.getexif()[Base.Orientation] = orientation
-        ImageOps.exif_transpose(channel, in_place=True)
-        channels.append(np.asarray(channel))
-    return _from_array(np.dstack(channels))
+def _count_pages(image: ImageFile.ImageFile) -> int:
+    if image.format != "TIFF" or getattr(image, "n_frames", 1) == 1:
+        return getattr(image, "n_frames", 1)
+    kinds = [page.getexif().get(Base.NewSubfileType, 0) for page in ImageSequence.Iterator(image)]
+    image.seek(0)
+    return 1 + sum(kind % 2 == 0 for kind in kinds[1:])  # odd kinds are thumbnails
 
 
-def _from_pillow(image: Image.Image) -> Picture:
+def _from_pillow(image: Image.Image, channels: np.ndarray | None = None) -> Picture:
+    """`channels`, if given, stand in for the image's own pixels."""
+    image.load()  # this turns a TIFF upright, and drops its orientation
     metadata = Metadata.of(image)
+    if image.mode in ("CMYK", "LAB"):
+        metadata = replace(metadata, icc_profile=None)
+    if channels is None:
+        channels = _channels(image)
+    mirror, turns = _UPRIGHT.get(exif.orientation(image), (False, 0))
+    upright = np.rot90(channels[:, ::-1] if mirror else channels, turns)
+    return replace(_from_array(upright), metadata=metadata)
+
+
+def _channels(image: Image.Image) -> np.ndarray:
+    """Grey or RGB, with alpha if there is any."""
     if image.mode in ("I", "F"):
         raise PictureError("32-bit pixels have no fixed white; save the picture with 8 or 16 bits.")
     if image.mode.startswith("I;16"):
         grey = np.asarray(image).astype(np.uint16)
+        if getattr(image, "tag_v2", {}).get(Base.PhotometricInterpretation) == 0:  # 0 is white
+            grey = ~grey
         key = image.info.get("transparency")
-        return Picture(grey, None if key is None else (grey != key) * np.uint16(65535), metadata)
-    if image.mode in ("CMYK", "LAB"):
-        if image.mode == "CMYK" and metadata.icc_profile:
-            inks, screen = io.BytesIO(metadata.icc_profile), ImageCms.createProfile("sRGB")
-            image = ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
-        metadata = replace(metadata, icc_profile=None)
+        return grey if key is None else np.dstack([grey, (grey != key) * np.uint16(65535)])
+    profile = image.info.get("icc_profile") or b""
+    if image.mode == "CMYK" and profile[16:20] == b"CMYK":
+        inks, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
+        image = ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    channels = np.asarray(image.convert(f"{mode}A" if image.has_transparency_data else mode))
-    return replace(_from_array(channels), metadata=metadata)
+    return np.asarray(image.convert(f"{mode}A" if image.has_transparency_data else mode))
 
 
 def _from_array(array: np.ndarray) -> Picture:

@@ -2,6 +2,7 @@
 
 import pickle
 import zipfile
+import zlib
 from pathlib import Path
 
 import torch
@@ -39,8 +40,13 @@ def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
 
 
 def _read_checkpoint(path: Path) -> dict[str, Tensor]:
-    if not zipfile.is_zipfile(path):
-        raise ModelError("this checkpoint is cut short; download it again.")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            whole = archive.testzip() is None  # torch.load would not look at the checksums
+    except (zipfile.BadZipFile, zlib.error, EOFError):
+        whole = False
+    if not whole:
+        raise ModelError("this checkpoint is cut short or damaged; download it again.")
     try:
         content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
     except pickle.UnpicklingError as error:
@@ -49,9 +55,7 @@ def _read_checkpoint(path: Path) -> dict[str, Tensor]:
             " code. Save its state_dict alone."
         ) from error
     except RuntimeError as error:
-        raise ModelError(
-            "this is a zip archive, but no PyTorch checkpoint, or a damaged one."
-        ) from error
+        raise ModelError("this is a zip archive, but no PyTorch checkpoint.") from error
     weights = content.get("state_dict", content) if isinstance(content, dict) else content
     if not isinstance(weights, dict) or not all(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in weights.items()

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 
 import lpips
 import torch
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
+from bfrffusion.errors import ModelError
 from bfrffusion.pretrained.sources import VGG16
 
 
@@ -21,10 +22,16 @@ class Perceptual(nn.Module):
         with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision the old way
             whole = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
         self.scaling, self.vgg, self.calibration = whole.scaling_layer, whole.net, whole.lins
-        with safe_open(VGG16.locate(vgg_file), "pt") as file:
-            # lpips groups the layers into slices, but keeps torchvision's numbers.
-            names = {name: f"features.{name.partition('.')[2]}" for name in self.vgg.state_dict()}
-            self.vgg.load_state_dict({ours: file.get_tensor(its) for ours, its in names.items()})
+        path = VGG16.locate(vgg_file)
+        # lpips groups the layers into slices, but keeps torchvision's numbers.
+        names = {name: f"features.{name.partition('.')[2]}" for name in self.vgg.state_dict()}
+        try:
+            with safe_open(path, "pt") as file:
+                self.vgg.load_state_dict(
+                    {ours: file.get_tensor(its) for ours, its in names.items()}
+                )
+        except (SafetensorError, RuntimeError) as error:
+            raise ModelError(f"{path} is not {VGG16.repository}'s {VGG16.filename}.") from error
         self.requires_grad_(False)
 
     def features(self, pictures: Tensor) -> list[Tensor]:

@@ -15,7 +15,7 @@ _FILE_ENDINGS = ".safetensors", ".ckpt", ".pt", ".pth", ".bin"
 
 
 def is_hub_id(name: str) -> bool:
-    """Whether this reads as `owner/name`, and not as a mistyped path that should stay private."""
+    """Whether this reads as `owner/name`, and not as a file or as part of a local folder."""
     shaped = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name, re.ASCII)
     return (
         bool(shaped) and not name.lower().endswith(_FILE_ENDINGS) and not Path(name).parent.is_dir()

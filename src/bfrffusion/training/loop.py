@@ -55,7 +55,7 @@ def train(
 
     start = max(run.saved_steps(), default=0)
     if start:
-        accelerator.load_state(str(run.checkpoint(start)))
+        run.load_checkpoint(accelerator, start)
     accelerator.wait_for_everyone()
     if accelerator.is_main_process:
         run.begin(recipe, faces.fingerprint, start)

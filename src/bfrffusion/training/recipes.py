@@ -28,7 +28,7 @@ class Recipe(BaseModel):
     )
 
     start_from: str | None = None
-    seed: NonNegativeInt = 0
+    seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     steps: PositiveInt
     batch_size: PositiveInt
     learning_rate: PositiveFloat

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from accelerate import Accelerator
 
-from bfrffusion.errors import UsageError
+from bfrffusion.errors import BfrffusionError, UsageError
 from bfrffusion.files import atomic
 from bfrffusion.training.recipes import Recipe
 
@@ -36,23 +36,25 @@ class Run:
 
     def check(self, recipe: Recipe, faces: str) -> None:
         """Refuse a folder that holds anything but a run of this recipe on these faces."""
-        if not self._description.exists():
+        try:
+            stored = json.loads(self._description.read_text(encoding="utf-8"))
+            version, before = stored["format"], stored["recipe"] | {"data": stored["faces"]}
+        except (OSError, ValueError, KeyError, TypeError):
             if self.folder.is_file() or any(self.folder.glob("[!.]*")):
                 raise UsageError(
                     f"{self.folder} holds other things; give the run a folder of its own."
-                )
+                ) from None
             return
-        stored = json.loads(self._description.read_text(encoding="utf-8"))
-        if stored["format"] > FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise UsageError(f"{self.folder} was made by a newer bfrffusion; upgrade to resume it.")
-        before = stored["recipe"] | {"data": stored["faces"]}
         now = recipe.model_dump(mode="json") | {"data": faces}
-        if changed := [
-            key for key in before if key not in _FREE_KEYS and before[key] != now.get(key)
-        ]:
+        changed = [key for key in before if key not in _FREE_KEYS and before[key] != now.get(key)]
+        finished = self.model_file.exists()
+        if changed and (finished or self.saved_steps()):
+            onward = f" To go on from its model, add --set start_from={self.model_file}."
             raise UsageError(
-                f"{self.folder} was started with other values of: {', '.join(changed)}. Use a new"
-                f" folder; to go on from this run, add --set start_from={self.model_file}."
+                f"{self.folder} was started with other values of: {', '.join(changed)}."
+                f" Use a new folder.{onward if finished else ''}"
             )
 
     def begin(self, recipe: Recipe, faces: str, step: int) -> None:
@@ -84,6 +86,15 @@ class Run:
         """The steps that have a whole checkpoint, oldest first."""
         names = (re.fullmatch(r"step-(\d+)", path.name) for path in self.checkpoints.glob("step-*"))
         return sorted(int(name[1]) for name in names if name)
+
+    def load_checkpoint(self, accelerator: Accelerator, step: int) -> None:
+        try:
+            accelerator.load_state(str(self.checkpoint(step)))
+        except Exception as error:  # each of its files has a reader with errors of its own
+            raise BfrffusionError(
+                f"{self.checkpoint(step)} cannot be loaded ({error!r});"
+                " delete it to resume from the one before."
+            ) from error
 
     def save_checkpoint(self, accelerator: Accelerator, step: int, keep: int) -> None:
         """Write under another name and rename, so that a kill never leaves half a checkpoint."""
