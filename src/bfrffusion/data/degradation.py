@@ -20,13 +20,23 @@ class Damage:
     quality: int
     shrink: int = cv2.INTER_LINEAR  # does not antialias, as in the paper
     enlarge: int = cv2.INTER_LINEAR
+    grain: float = 0
+    """Strength of grey noise in clumps, which a model would otherwise take for blurred detail."""
+    sharpening: float = 0
+    """Amount of the unsharp mask that cameras and scanners apply."""
 
     def apply(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Eq. 15 on a `(height, width, 3)` 8-bit RGB face; `rng` draws the noise."""
+        """Eq. 15 on a `(height, width, 3)` 8-bit RGB face; `rng` draws the noise and the grain."""
         height, width = face.shape[:2]
         small = max(1, int(width / self.scale)), max(1, int(height / self.scale))
         x = cv2.GaussianBlur(face.astype(np.float32), _BLUR_KERNEL, self.sigma)
         x = cv2.resize(x, small, interpolation=self.shrink)
+        if self.grain:
+            specks = rng.standard_normal(x.shape[:2], dtype=np.float32)
+            clumps = cv2.GaussianBlur(specks, (0, 0), rng.uniform(0.3, 1.2))
+            x = x + (self.grain / clumps.std()) * clumps[..., None]
+        if self.sharpening:
+            x = x + self.sharpening * (x - cv2.GaussianBlur(x, (0, 0), rng.uniform(0.7, 2)))
         x = x + self.noise * rng.standard_normal(x.shape, dtype=np.float32)
         bgr = x[..., ::-1].round().clip(0, 255).astype(np.uint8)
         _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, self.quality])
@@ -45,6 +55,8 @@ class Preset:
     quality: tuple[int, int]
     shrink: int = cv2.INTER_LINEAR
     enlarge: int = cv2.INTER_LINEAR
+    grain: Range | None = None
+    sharpening: Range | None = None
 
     def draw(self, rng: np.random.Generator) -> Damage:
         """One face's damage."""
@@ -55,6 +67,8 @@ class Preset:
             quality=int(rng.integers(*self.quality, endpoint=True)),
             shrink=self.shrink,
             enlarge=self.enlarge,
+            grain=rng.uniform(*self.grain) if self.grain else 0,
+            sharpening=rng.uniform(*self.sharpening) if self.sharpening else 0,
         )
 
 
@@ -71,6 +85,17 @@ PRESETS = {
         quality=(65, 100),
         shrink=cv2.INTER_AREA,
         enlarge=cv2.INTER_CUBIC,
+    ),
+    # The same from film, through a scanner.
+    "scan": Preset(
+        sigma=(0.2, 4.5),
+        scale=(1.5, 11),
+        noise=(0, 3),
+        quality=(70, 100),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+        grain=(0, 7),
+        sharpening=(0, 0.8),
     ),
 }
 

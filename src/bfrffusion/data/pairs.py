@@ -33,12 +33,21 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
 
 
 def _aged(faces: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
-    """The same faces as one faded grey or sepia print."""
+    """The same faces as one grey or sepia print, which may be faded or harsh."""
     tint = _SEPIA ** rng.uniform(0, 1) if rng.random() < 0.5 else np.ones(3)
-    black, contrast = rng.uniform(0, 40), rng.uniform(0.6, 1)
-    tones = black + np.arange(256)[:, None] * contrast * (255 - black) / 255
+    contrast, middle = 2 ** rng.uniform(-0.7, 1), rng.uniform(100, 155)
+    tones = (middle + contrast * (np.arange(256)[:, None] - 128)).clip(0, 255)
     palette = (tones * tint).round().astype(np.uint8)
     return [palette[np.asarray(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY), np.uint8)] for face in faces]
+
+
+def _misaligned(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Off the template by about as much as the detector's landmarks leave it."""
+    side = len(face)
+    matrix = cv2.getRotationMatrix2D((side / 2, 0.6 * side), rng.normal(0, 4), rng.normal(1, 0.05))
+    matrix[:, 2] += rng.normal(0, 0.012 * side, 2)
+    flags, border = cv2.INTER_LANCZOS4, cv2.BORDER_REFLECT
+    return cv2.warpAffine(face, matrix, (side, side), flags=flags, borderMode=border)
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,8 @@ class DegradedFaces(Dataset[Batch]):
     monochrome: float = 0
     """The share of samples that become grey or sepia prints."""
     seed: int = 0
+    misaligned: float = 0
+    """The share of samples that are moved slightly off the template."""
 
     def __getitem__(self, numbers: Sequence[int]) -> Batch:
         damaged, clean, seeds = zip(*map(self._sample, numbers), strict=True)
@@ -64,6 +75,8 @@ class DegradedFaces(Dataset[Batch]):
         clean = read_face(file, self.side)
         if rng.random() < 0.5:
             clean = cv2.flip(clean, 1)
+        if self.misaligned and rng.random() < self.misaligned:
+            clean = _misaligned(clean, rng)
         names = sorted(self.mix)
         weights = np.array([self.mix[name] for name in names])
         damaged = degrade(clean, rng.choice(names, p=weights / weights.sum()), rng)

@@ -16,6 +16,7 @@ from bfrffusion.training.objective import Objective
 from bfrffusion.training.recipes import CompactRecipe
 
 _ERROR_FLOOR = 3e-5  # 45 dB: below it, an untouched clean face would drown every other gradient
+_WINDOW_SPREAD, _PATCH_SPREAD = 0.33, 0.4  # eyes and mouth come up most, but hair must too
 _JUDGED_LAYERS = slice(1, 4)  # relu2_2, relu3_3, relu4_3
 
 
@@ -44,10 +45,10 @@ class Discriminator(nn.Module):
         return torch.stack(losses).mean()
 
 
-def _central_corners(room: int, generators: Sequence[torch.Generator]) -> Tensor:
-    """A (top, left) from 0 to `room` for each generator, more often near the middle."""
+def _corners(room: int, spread: float, generators: Sequence[torch.Generator]) -> Tensor:
+    """A (top, left) from 0 to `room` for each generator, normal around the middle."""
     draws = torch.stack([torch.randn(2, generator=generator) for generator in generators])
-    return (room * (0.5 + 0.3 * draws)).round().clamp(0, room).long()
+    return (room * (0.5 + spread * draws)).round().clamp(0, room).long()
 
 
 def _starting_model(recipe: CompactRecipe) -> Compact:
@@ -62,7 +63,7 @@ def _starting_model(recipe: CompactRecipe) -> Compact:
 
 
 class CompactObjective(Objective):
-    """Trains on one window of each face, and judges a smaller patch within some windows."""
+    """Trains on one window of each face, and judges a smaller patch within it."""
 
     model: Compact
 
@@ -92,7 +93,7 @@ class CompactObjective(Objective):
         recipe = self.recipe
         generators = [torch.Generator().manual_seed(seed) for seed in batch.seeds]
         room = (self.model.side - recipe.window) // WINDOW_GRID
-        corners = _central_corners(room, generators) * WINDOW_GRID
+        corners = _corners(room, _WINDOW_SPREAD, generators) * WINDOW_GRID
         shape = self.model.noise_shape(recipe.window)
         noise = torch.stack([torch.randn(shape, generator=generator) for generator in generators])
         restored = self.model(batch.damaged, noise.to(batch.damaged.device), corners)
@@ -103,10 +104,9 @@ class CompactObjective(Objective):
         pixel = torch.log(error + _ERROR_FLOOR).mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
         if progress >= recipe.perceptual_from:
-            count = max(1, round(recipe.patch_share * len(clean)))
             # Patches lie on no grid, so that the model cannot fit VGG's pooling pattern.
-            corners = _central_corners(recipe.window - recipe.patch, generators[:count])
-            patches = (windows(x[:count], corners, recipe.patch) for x in (restored, clean))
+            corners = _corners(recipe.window - recipe.patch, _PATCH_SPREAD, generators)
+            patches = (windows(x, corners, recipe.patch) for x in (restored, clean))
             terms |= self._perceptual_terms(*patches)
             terms["loss"] = (
                 terms["loss"]

@@ -63,7 +63,9 @@ def train(
 
     side = objective.model.side
     held_out = DegradedFaces(faces.held_out, side, {"paper": 1})
-    samples = DegradedFaces(faces.training, side, recipe.mix, recipe.monochrome, recipe.seed)
+    samples = DegradedFaces(
+        faces.training, side, recipe.mix, recipe.monochrome, recipe.seed, recipe.misaligned
+    )
     history = defaultdict(list)
     for done, batch in enumerate(_batches(samples, recipe, start, accelerator), start):
         step = done + 1

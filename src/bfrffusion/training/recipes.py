@@ -38,6 +38,7 @@ class Recipe(BaseModel):
     ema: Annotated[float, Field(ge=0, lt=1)] = 0
     mix: dict[str, NonNegativeFloat]
     monochrome: Share = 0
+    misaligned: Share = 0
     validation_faces: NonNegativeInt = 8
     validate_every: PositiveInt = 500
     checkpoint_every: PositiveInt = 100
@@ -64,12 +65,12 @@ class Recipe(BaseModel):
 
 
 class CompactRecipe(Recipe):
-    """The defaults are the recipe of the bundled weights."""
+    """The defaults take about two hours on two cores."""
 
     objective: Literal["compact"] = "compact"
     model: CompactSettings = CompactSettings()
     steps: PositiveInt = 6000
-    batch_size: PositiveInt = 6
+    batch_size: PositiveInt = 5
     learning_rate: PositiveFloat = 1e-3
     muon_learning_rate: PositiveFloat = 2e-4
     warm_up_until: Share = 0.005
@@ -77,20 +78,21 @@ class CompactRecipe(Recipe):
     ema: Annotated[float, Field(ge=0, lt=1)] = 0.995
     mix: dict[str, NonNegativeFloat] = {
         "clean": 0.06,
-        "mild": 0.18,
-        "paper": 0.52,
-        "severe": 0.10,
-        "small": 0.14,
+        "mild": 0.15,
+        "paper": 0.44,
+        "severe": 0.07,
+        "small": 0.06,
+        "scan": 0.22,
     }
-    monochrome: Share = 0.12
+    monochrome: Share = 0.18
+    misaligned: Share = 0.3
     model_dtype: Literal["float32", "float16"] = "float16"
     window: PositiveInt = 256
     patch: Annotated[int, Field(ge=32)] = 96
-    patch_share: Share = 0.67
     perceptual_from: Share = 0.25
     pixel_weight: NonNegativeFloat = 0.02
     lpips_weight: NonNegativeFloat = 0.3
-    adversarial_weight: NonNegativeFloat = 0.008
+    adversarial_weight: NonNegativeFloat = 0.011
     vgg: str | None = None
 
     @model_validator(mode="after")
