@@ -92,5 +92,5 @@ def test_the_real_vae_round_trips_faces(shared):
     decoded = autoencoder.decode(latents).clamp(0, 1)
     scores = [psnr(255 * ours, 255 * face) for ours, face in zip(decoded, faces, strict=True)]
     print(f"PSNR {scores}, latents' deviation {latents.std():.2f}")
-    assert min(scores) > 26
+    assert sum(scores) / len(scores) > 29
     assert 0.7 < latents.std() < 1.3
