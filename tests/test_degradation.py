@@ -47,6 +47,25 @@ def test_presets_span_their_ranges(name, ranges):
     np.testing.assert_allclose(np.stack([draws.min(0), draws.max(0)], 1), ranges, atol=0.05)
 
 
+def test_grain_is_grey_and_sharpening_steepens_edges():
+    edge = np.full((64, 64, 3), 100, np.uint8)
+    edge[:, 32:] = 150
+    plain = {"sigma": 0.2, "scale": 1, "noise": 0, "quality": 100}
+    grain = Damage(**plain, grain=5).apply(edge, np.random.default_rng(0)) - edge.astype(float)
+    assert grain.std() == pytest.approx(5, abs=0.3)
+    assert np.ptp(grain, axis=2).max() <= 1
+    sharpened = Damage(**plain, sharpening=0.8).apply(edge, np.random.default_rng(0))
+    assert sharpened[:, 31].max() < 95 < 155 < sharpened[:, 32].min()
+
+
+def test_aged_and_misaligned_pairs_still_match(tmp_path, portrait):
+    Image.fromarray(portrait).save(file := tmp_path / "face.png")
+    moved = DegradedFaces([file], 256, {"clean": 1}, monochrome=1, misaligned=1)[range(4)]
+    assert torch.equal(moved.damaged, moved.clean)
+    assert len({face.numpy().tobytes() for face in moved.clean}) == 4
+    assert (moved.clean.diff(dim=1) <= 0).all()  # grey or sepia: red, green, blue never rise
+
+
 @pytest.fixture
 def files(tmp_path):
     for level in range(5):

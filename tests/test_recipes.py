@@ -50,6 +50,7 @@ def test_a_bad_change_is_explained(change, message):
     ("content", "message"),
     [
         (b"steps = 5", "needs a line such as preset"),
+        (b"preset = 'small'", "no preset 'small'"),
         (b"steps = ", "not valid TOML"),
         (b"\xff\xfes\0", "UTF-8"),
     ],

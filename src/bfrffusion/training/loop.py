@@ -22,8 +22,6 @@ from bfrffusion.training.recipes import Recipe
 from bfrffusion.training.run import Run
 from bfrffusion.training.validation import validate
 
-_PRECISION_NAMES = {torch.float32: "no", torch.bfloat16: "bf16", torch.float16: "fp16"}
-
 
 class Watcher(Protocol):
     """Follows a run. Only the main process calls it."""
@@ -107,8 +105,9 @@ def train(
 def _accelerator(recipe: Recipe) -> Accelerator:
     # Parts of an objective may rest during some phases.
     resting = DistributedDataParallelKwargs(find_unused_parameters=True)
-    dtype = fast_dtype(choose_device()) if recipe.mixed_precision else torch.float32
-    accelerator = Accelerator(mixed_precision=_PRECISION_NAMES[dtype], kwargs_handlers=[resting])
+    # Never float16: accelerate's loss scaler serves one optimiser, and an objective may have more.
+    half = recipe.mixed_precision and fast_dtype(choose_device()) == torch.bfloat16
+    accelerator = Accelerator(mixed_precision="bf16" if half else "no", kwargs_handlers=[resting])
     if recipe.batch_size % accelerator.num_processes:
         raise UsageError(
             f"batch_size ({recipe.batch_size}) counts all processes together,"

@@ -19,9 +19,11 @@ def load_recipe(name: str, changes: Sequence[str] = ()) -> CompactRecipe:
     """A file names its `preset` and holds the keys that differ from it."""
     values = {"preset": name} if name in PRESETS else _read_file(Path(name))
     preset = values.pop("preset", None)
-    if not isinstance(preset, str) or preset not in PRESETS:
+    if preset is None:
+        raise UsageError(f'{name} needs a line such as preset = "compact".')
+    if str(preset) not in PRESETS:
         raise UsageError(
-            f'{name} needs a line such as preset = "compact"; presets: {", ".join(PRESETS)}.'
+            f"{name}: there is no preset {preset!r}; choose from {', '.join(PRESETS)}."
         )
     recipe = PRESETS[preset]
     defaults = recipe().model_dump()
