@@ -45,7 +45,7 @@ def _misaligned(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Off the template by about as much as the detector's landmarks leave it."""
     side = len(face)
     matrix = cv2.getRotationMatrix2D((side / 2, 0.6 * side), rng.normal(0, 4), rng.normal(1, 0.05))
-    matrix[:, 2] += rng.normal(0, 0.012 * side, 2)
+    matrix[:, 2] = matrix[:, 2] + rng.normal(0, 0.012 * side, 2)
     flags, border = cv2.INTER_LANCZOS4, cv2.BORDER_REFLECT
     return cv2.warpAffine(face, matrix, (side, side), flags=flags, borderMode=border)
 
