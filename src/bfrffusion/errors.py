@@ -1,7 +1,9 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+
+_MOST_LISTED = 20
 
 
 class BfrffusionError(Exception):
@@ -18,6 +20,12 @@ class ModelError(BfrffusionError):
 
 class UsageError(BfrffusionError, ValueError):
     """The call itself is wrong: an option, a recipe or a combination of them."""
+
+
+def list_some(culprits: Sequence[object], separator: str = ", ") -> str:
+    """The first few, and how many more there are."""
+    rest = f" and {len(culprits) - _MOST_LISTED} more" if len(culprits) > _MOST_LISTED else ""
+    return separator.join(map(str, culprits[:_MOST_LISTED])) + rest
 
 
 @contextmanager

@@ -22,6 +22,12 @@ def atomic(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """What `atomic` left in a folder when its process was killed."""
+    for partial in folder.glob(f".{'[0-9a-f]' * 32}.partial"):
+        partial.unlink()
+
+
 def identity(path: Path) -> Identity | None:
     """Equal for all names of one file, through links and letter case; None if there is no file."""
     try:

@@ -1,5 +1,8 @@
 """`bfrffusion train`."""
 
+import time
+from collections.abc import Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,48 +14,69 @@ from bfrffusion.errors import needs_extra
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from bfrffusion.training.recipes import Recipe
+
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one key of the recipe.")
+]
+
 
 def train(
-    recipe: Annotated[str, Argument(help="A preset's name, such as compact, or a TOML file.")],
-    data: Annotated[Path, Option(help="A folder of clean, aligned faces.")],
+    recipe: Annotated[
+        str, Argument(help="A TOML file, or a preset such as compact, paper or paper-tiny.")
+    ],
+    data: Annotated[
+        Path, Option(help="A folder of clean, aligned faces, or one with pairs in hq/ and lq/.")
+    ],
     output: Annotated[Path, Option("-o", "--output", help="The run's folder.")],
-    changes: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change one key of the recipe.")
+    inputs: Annotated[
+        Path | None, Option(help="Each face's ready input, under the same name as in --data.")
     ] = None,
+    changes: Changes = None,
 ) -> None:
     """Train a model. The same command resumes a run that was stopped."""
     with needs_extra("train"):
         from bfrffusion.training import loop
-        from bfrffusion.training.compact import CompactObjective
         from bfrffusion.training.presets import load_recipe
         from bfrffusion.training.run import Run
     from bfrffusion.data.split import split_folder
     from bfrffusion.devices import tune_process_for_training
 
     settings = load_recipe(recipe, changes or [])
-    faces = split_folder(data, settings.validation_faces, skip=output)
+    faces = split_folder(data, settings.validation_faces, inputs, skip=output)
     tune_process_for_training()
-    with progress_bar() as bar:
-        watcher = _Terminal(bar, settings.steps)
-        loop.train(lambda: CompactObjective(settings), settings, faces, Run(output), watcher)
+    bar = progress_bar()
+    try:
+        loop.train(settings, faces, Run(output), _Terminal(bar, settings))
+    finally:
+        if bar.live.is_started:
+            bar.stop()
 
 
 class _Terminal:
-    """Shows a run as a progress bar, with a line for each event."""
+    """Shows a run as a progress bar, with a line for each entry of its log."""
 
-    def __init__(self, bar: "Progress", steps: int) -> None:
-        self.bar, self.steps = bar, steps
+    def __init__(self, bar: "Progress", recipe: "Recipe") -> None:
+        self.bar, self.recipe = bar, recipe
 
     def started(self, step: int) -> None:
         if step:
             say(f"resuming from step {step}")
-        self.row = self.bar.add_task("starting", total=self.steps, completed=step)
+        self.first_step, self.start_time = step, time.monotonic()
+        self.row = self.bar.add_task("starting", total=self.recipe.steps, completed=step)
+        self.bar.start()
 
     def stepped(self, step: int) -> None:
-        self.bar.update(self.row, completed=step, description=f"step {step} of {self.steps}")
+        self.pace = (time.monotonic() - self.start_time) / (step - self.first_step)
+        speed = self.recipe.batch_size / self.pace
+        self.status = f"step {step} of {self.recipe.steps}, {speed:.3g} faces/s"
+        self.bar.update(self.row, completed=step, description=self.status)
 
-    def validated(self, step: int, scores: dict[str, float]) -> None:
-        say(f"step {step}: " + ", ".join(f"{name} {value:.3f}" for name, value in scores.items()))
+    def logged(self, step: int, figures: Mapping[str, float]) -> None:
+        # A cluster's log file has no bar, so the line carries the time left too.
+        left = timedelta(seconds=round(self.pace * (self.recipe.steps - step)))
+        values = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
+        say(f"{self.status}, {left} left: {values}")
 
     def finished(self, model_file: Path) -> None:
         say(f"wrote {model_file}")

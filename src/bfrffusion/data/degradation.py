@@ -1,10 +1,12 @@
 """Synthetic damage: Eq. 15 of the paper, and presets with other ranges."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 
+DAMAGE_SIDE = 512
+"""The presets' lengths are pixels of a face of this size."""
 _BLUR_KERNEL = (41, 41)
 
 Range = tuple[float, float]
@@ -24,13 +26,15 @@ class Damage:
     """Strength of grey noise in clumps, which a model would otherwise take for blurred detail."""
     sharpening: float = 0
     """Amount of the unsharp mask that cameras and scanners apply."""
+    cross_sigma: float | None = None
+    """Makes the blur anisotropic: `sigma` then lies along `angle`, in radians, and this across."""
+    angle: float = 0
 
     def apply(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Eq. 15 on a `(height, width, 3)` 8-bit RGB face; `rng` draws the noise and the grain."""
         height, width = face.shape[:2]
         small = max(1, int(width / self.scale)), max(1, int(height / self.scale))
-        x = cv2.GaussianBlur(face.astype(np.float32), _BLUR_KERNEL, self.sigma)
-        x = cv2.resize(x, small, interpolation=self.shrink)
+        x = cv2.resize(self._blur(face.astype(np.float32)), small, interpolation=self.shrink)
         if self.grain:
             specks = rng.standard_normal(x.shape[:2], dtype=np.float32)
             clumps = cv2.GaussianBlur(specks, (0, 0), rng.uniform(0.3, 1.2))
@@ -43,6 +47,15 @@ class Damage:
         decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
         assert decoded is not None
         return cv2.resize(decoded, (width, height), interpolation=self.enlarge)
+
+    def _blur(self, face: np.ndarray) -> np.ndarray:
+        if self.cross_sigma is None:
+            return cv2.GaussianBlur(face, _BLUR_KERNEL, self.sigma)
+        y, x = np.indices(_BLUR_KERNEL) - _BLUR_KERNEL[0] // 2
+        turned = (x + 1j * y) * np.exp(-1j * self.angle)
+        distances = (turned.real / self.sigma) ** 2 + (turned.imag / self.cross_sigma) ** 2
+        kernel = np.exp(-distances / 2)
+        return cv2.filter2D(face, -1, kernel / kernel.sum())
 
 
 @dataclass(frozen=True)
@@ -57,10 +70,12 @@ class Preset:
     enlarge: int = cv2.INTER_LINEAR
     grain: Range | None = None
     sharpening: Range | None = None
+    anisotropic: float = 0
+    """The share of blurs that have a second sigma and an angle."""
 
     def draw(self, rng: np.random.Generator) -> Damage:
         """One face's damage."""
-        return Damage(
+        damage = Damage(
             sigma=rng.uniform(*self.sigma),
             scale=rng.uniform(*self.scale),
             noise=rng.uniform(*self.noise),
@@ -70,11 +85,19 @@ class Preset:
             grain=rng.uniform(*self.grain) if self.grain else 0,
             sharpening=rng.uniform(*self.sharpening) if self.sharpening else 0,
         )
+        if self.anisotropic and rng.random() < self.anisotropic:
+            angle = rng.uniform(-np.pi, np.pi)
+            return replace(damage, cross_sigma=rng.uniform(*self.sigma), angle=angle)
+        return damage
 
 
 CLEAN = "clean"
 PRESETS = {
     "paper": Preset(sigma=(0.2, 10), scale=(1, 8), noise=(0, 15), quality=(60, 100)),
+    # What the authors' training code does.
+    "released": Preset(
+        sigma=(0.1, 10), scale=(0.8, 8), noise=(0, 20), quality=(60, 100), anisotropic=0.5
+    ),
     "mild": Preset(sigma=(0.2, 1.5), scale=(1, 2), noise=(0, 5), quality=(70, 95)),
     "severe": Preset(sigma=(6, 15), scale=(8, 16), noise=(5, 20), quality=(30, 70)),
     # A small face in a real picture: averaged by a sensor, then enlarged as alignment does it.

@@ -1,35 +1,18 @@
-"""An endless, repeatable stream of damaged and clean faces."""
+"""Damaged and clean faces to train a restorer on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
-from torch import Tensor
-from torch.utils.data import Dataset
 
-from bfrffusion.data.degradation import degrade
+from bfrffusion.data.degradation import DAMAGE_SIDE, degrade
+from bfrffusion.data.split import Example
+from bfrffusion.data.stream import Stream
+from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
-from bfrffusion.media.tensors import to_batch
 
 _SEPIA = np.array([1.0, 0.85, 0.65])
-_ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
-
-
-class Batch(NamedTuple):
-    """Faces as `(batch, 3, side, side)` RGB in [0, 1], and a seed for each one's further draws."""
-
-    damaged: Tensor
-    clean: Tensor
-    seeds: list[int]
-
-
-@lru_cache(maxsize=2)
-def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
-    return np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
 
 
 def _aged(faces: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
@@ -41,45 +24,41 @@ def _aged(faces: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndar
     return [palette[np.asarray(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY), np.uint8)] for face in faces]
 
 
-def _misaligned(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Off the template by about as much as the detector's landmarks leave it."""
-    side = len(face)
+def _misaligned(faces: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
+    """Off the template by about as much as the detector's landmarks leave a face."""
+    side = len(faces[0])
     matrix = cv2.getRotationMatrix2D((side / 2, 0.6 * side), rng.normal(0, 4), rng.normal(1, 0.05))
     matrix[:, 2] = matrix[:, 2] + rng.normal(0, 0.012 * side, 2)
     flags, border = cv2.INTER_LANCZOS4, cv2.BORDER_REFLECT
-    return cv2.warpAffine(face, matrix, (side, side), flags=flags, borderMode=border)
+    return [cv2.warpAffine(x, matrix, (side, side), flags=flags, borderMode=border) for x in faces]
 
 
 @dataclass(frozen=True)
-class DegradedFaces(Dataset[Batch]):
-    """Sample N depends only on N and the seed, so any process can make it at any time."""
+class FacePairs(Stream):
+    """An example that has no damaged file of its own is damaged on the fly."""
 
-    files: Sequence[Path]
-    side: int
     mix: Mapping[str, float]
     """Each degradation preset's weight."""
     monochrome: float = 0
     """The share of samples that become grey or sepia prints."""
-    seed: int = 0
     misaligned: float = 0
     """The share of samples that are moved slightly off the template."""
 
-    def __getitem__(self, numbers: Sequence[int]) -> Batch:
-        damaged, clean, seeds = zip(*map(self._sample, numbers), strict=True)
-        return Batch(to_batch(damaged), to_batch(clean), list(seeds))
+    def read(self, example: Example) -> list[np.ndarray]:
+        return [read_face(file, max(self.side, DAMAGE_SIDE)) for file in example if file]
 
-    def _sample(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
-        epoch, place = divmod(number, len(self.files))
-        file = self.files[_shuffled(len(self.files), self.seed, epoch)[place]]
-        rng = np.random.default_rng([self.seed, _SAMPLE, number])
-        clean = read_face(file, self.side)
+    def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
         if rng.random() < 0.5:
-            clean = cv2.flip(clean, 1)
+            pictures = [cv2.flip(face, 1) for face in pictures]
         if self.misaligned and rng.random() < self.misaligned:
-            clean = _misaligned(clean, rng)
+            pictures = _misaligned(pictures, rng)
+        clean, *ready = pictures
+        pair = [ready[0] if ready else degrade(clean, self._kind(rng), rng), clean]
+        if rng.random() < self.monochrome:
+            pair = _aged(pair, rng)
+        return [resize(face, (self.side, self.side)) for face in pair]
+
+    def _kind(self, rng: np.random.Generator) -> str:
         names = sorted(self.mix)
         weights = np.array([self.mix[name] for name in names])
-        damaged = degrade(clean, rng.choice(names, p=weights / weights.sum()), rng)
-        if rng.random() < self.monochrome:
-            damaged, clean = _aged([damaged, clean], rng)
-        return damaged, clean, int(rng.integers(2**63))
+        return rng.choice(names, p=weights / weights.sum())

@@ -18,8 +18,8 @@ def ignore_progress(share: float) -> None:
     pass
 
 
-class FaceModel(nn.Module, ABC):
-    """A network that restores faces aligned to the FFHQ template."""
+class StoredModel(nn.Module):
+    """A network that a model file can hold."""
 
     kind: ClassVar[str]
     """The name under which model files record this class."""
@@ -28,12 +28,16 @@ class FaceModel(nn.Module, ABC):
 
     @property
     def side(self) -> int:
-        """Width and height of the faces that the model takes and gives."""
+        """Width and height of the pictures that the model gives."""
         return int(self.settings.side)
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+
+class FaceModel(StoredModel, ABC):
+    """A network that restores faces aligned to the FFHQ template."""
 
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:

@@ -15,7 +15,7 @@ from torch import Tensor
 from bfrffusion.errors import ModelError, needs_extra
 from bfrffusion.files import atomic
 from bfrffusion.models.assembly import assemble, name_some
-from bfrffusion.models.base import FaceModel
+from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.models.compact import Compact, CompactSettings
 from bfrffusion.models.paper.settings import PaperSettings
 
@@ -23,9 +23,16 @@ FORMAT_VERSION = 1
 HEADER_KEY = "bfrffusion"
 
 
-def save_model(model: FaceModel, path: Path, dtype: torch.dtype = torch.float32) -> None:
+def save_model(
+    model: StoredModel,
+    path: Path,
+    dtype: torch.dtype = torch.float32,
+    weights: Mapping[str, Tensor] | None = None,
+) -> None:
+    """`weights`, if given, stand in for the model's own."""
     header = {"format": FORMAT_VERSION, "kind": model.kind, "settings": asdict(model.settings)}
-    weights = {name: w.to("cpu", dtype).contiguous() for name, w in model.state_dict().items()}
+    chosen = weights or model.state_dict()
+    weights = {name: weight.to("cpu", dtype).contiguous() for name, weight in chosen.items()}
     if broken := [name for name, weight in weights.items() if not weight.isfinite().all()]:
         raise ModelError(
             f"{path} was not written: {name_some(broken)} would not be finite in {dtype}."

@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bfrffusion.data.pairs import Batch
+from bfrffusion.data.stream import Batch, normal
 from bfrffusion.errors import UsageError
 from bfrffusion.models.compact import WINDOW_GRID, Block, Compact, windows
 from bfrffusion.models.loading import load_model
 from bfrffusion.pretrained.perceptual import Perceptual
 from bfrffusion.training.muon import Muon
-from bfrffusion.training.objective import Objective
+from bfrffusion.training.objective import RestorerObjective
 from bfrffusion.training.recipes import CompactRecipe
 
 _ERROR_FLOOR = 3e-5  # 45 dB: below it, an untouched clean face would drown every other gradient
@@ -47,25 +47,25 @@ class Discriminator(nn.Module):
 
 def _corners(room: int, spread: float, generators: Sequence[torch.Generator]) -> Tensor:
     """A (top, left) from 0 to `room` for each generator, normal around the middle."""
-    draws = torch.stack([torch.randn(2, generator=generator) for generator in generators])
-    return (room * (0.5 + spread * draws)).round().clamp(0, room).long()
+    return (room * (0.5 + spread * normal([2], generators))).round().clamp(0, room).long()
 
 
 def _starting_model(recipe: CompactRecipe) -> Compact:
-    if recipe.start_from is None:
+    if not recipe.start_from:
         return Compact(recipe.model)
     model = load_model(recipe.start_from)
     if not isinstance(model, Compact) or model.settings != recipe.model:
         raise UsageError(
             f"{recipe.start_from} holds {model.settings}; the recipe has {recipe.model}."
         )
-    return model.float().train()
+    return model.float()
 
 
-class CompactObjective(Objective):
+class CompactObjective(RestorerObjective):
     """Trains on one window of each face, and judges a smaller patch within it."""
 
     model: Compact
+    recipe: CompactRecipe
 
     def __init__(self, recipe: CompactRecipe) -> None:
         super().__init__()
@@ -90,14 +90,12 @@ class CompactObjective(Objective):
         ]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        recipe = self.recipe
-        generators = [torch.Generator().manual_seed(seed) for seed in batch.seeds]
+        recipe, generators = self.recipe, batch.generators()
         room = (self.model.side - recipe.window) // WINDOW_GRID
         corners = _corners(room, _WINDOW_SPREAD, generators) * WINDOW_GRID
-        shape = self.model.noise_shape(recipe.window)
-        noise = torch.stack([torch.randn(shape, generator=generator) for generator in generators])
-        restored = self.model(batch.damaged, noise.to(batch.damaged.device), corners)
-        clean = windows(batch.clean, corners, recipe.window)
+        noise = normal(self.model.noise_shape(recipe.window), generators)
+        restored = self.model(batch.given, noise.to(batch.given.device), corners)
+        clean = windows(batch.target, corners, recipe.window)
 
         # The logarithm makes a decibel worth the same on an easy face as on a hard one.
         error = (restored - clean).square().mean((1, 2, 3))

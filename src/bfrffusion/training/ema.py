@@ -5,13 +5,13 @@ import copy
 import torch
 from torch import Tensor
 
-from bfrffusion.models.base import FaceModel
+from bfrffusion.models.base import StoredModel
 
 
 class MovingAverage:
     """`model` is the average; with a decay of 0 it is the trained model itself, at no cost."""
 
-    def __init__(self, trained: FaceModel, decay: float) -> None:
+    def __init__(self, trained: StoredModel, decay: float) -> None:
         self.trained, self.decay = trained, decay
         self.model = copy.deepcopy(trained).requires_grad_(False) if decay else trained
 

@@ -1,28 +1,72 @@
 """What the training loop needs to know about the thing that it trains."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from bfrffusion.data.pairs import Batch
-from bfrffusion.models.base import FaceModel
+from bfrffusion.data.pairs import FacePairs
+from bfrffusion.data.split import Example
+from bfrffusion.data.stream import Batch, Stream
+from bfrffusion.models.base import FaceModel, StoredModel
+from bfrffusion.options import Sampling
+from bfrffusion.training.recipes import RestorerRecipe
+
+
+class Attempt(NamedTuple):
+    """What a model made of some held-out examples."""
+
+    scores: dict[str, Tensor]
+    """`(batch,)` each."""
+    pictures: list[Tensor]
+    """The rows of the sample sheet, `(batch, 3, side, side)` each."""
 
 
 class Objective(nn.Module, ABC):
     """A model together with its losses, and with any network that only the losses need."""
 
-    model: FaceModel
+    model: StoredModel
+
+    @abstractmethod
+    def stream(self, examples: Sequence[Example], held_out: bool) -> Stream:
+        """The samples to train or to validate on."""
 
     @abstractmethod
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        """Optimisers at their peak learning rates, which the loop schedules."""
+        """For every weight that trains in any phase, at the peak learning rates."""
+
+    def enter_phase(self, progress: float) -> None:
+        """Set `requires_grad` on the weights that train in some phases only."""
 
     @abstractmethod
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        """Scalars to log, among them "loss" to minimise; `progress` runs from 0 towards 1."""
+        """Means over the batch, among them "loss" to minimise; `progress` runs from 0 to 1."""
+
+    @abstractmethod
+    def attempt(self, model: StoredModel, batch: Batch) -> Attempt:
+        """Use `model`, which is this objective's own or its moving average."""
+
+
+class RestorerObjective(Objective):
+    """Trains a `FaceModel` on damaged and clean faces."""
+
+    recipe: RestorerRecipe
+
+    def stream(self, examples: Sequence[Example], held_out: bool) -> Stream:
+        recipe, side = self.recipe, self.model.side
+        if held_out:
+            return FacePairs(examples, side, {"paper": 1})
+        return FacePairs(
+            examples, side, recipe.mix, recipe.monochrome, recipe.misaligned, seed=recipe.seed
+        )
+
+    def attempt(self, model: StoredModel, batch: Batch) -> Attempt:
+        assert isinstance(model, FaceModel)
+        restored = model.restore(batch.given, Sampling())
+        return Attempt(self.score(restored, batch.target), [batch.given, restored, batch.target])
 
     def score(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
-        """Validation figures, `(batch,)` each, for RGB faces in [0, 1]."""
         error = (restored - clean).square().mean((1, 2, 3))
         return {"psnr": -10 * torch.log10(error.clamp_min(1e-10))}

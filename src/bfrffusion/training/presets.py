@@ -3,37 +3,72 @@
 import difflib
 import tomllib
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from bfrffusion.errors import UsageError
-from bfrffusion.training.recipes import CompactRecipe
+from bfrffusion.models.paper.settings import ABLATIONS
+from bfrffusion.training import recipes
+from bfrffusion.training.objective import Objective
+from bfrffusion.training.recipes import Recipe
 
-PRESETS = {"compact": CompactRecipe}
+_TABLE_V: dict[str, dict[str, Any]] = {
+    **{row: {"model": changes} for row, changes in ABLATIONS.items()},
+    "g": {"random_unet": True, "unfreeze": "all", "unfreeze_from": 0},
+    "h": {"unfreeze": "none"},
+    "i": {"unfreeze": "all"},
+    "j": {"unfreeze": "encoder"},
+}
+PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
+    "compact": (recipes.CompactRecipe, {}),
+    "paper": (recipes.PaperRecipe, {}),
+    **{f"paper-{row}": (recipes.PaperRecipe, changes) for row, changes in _TABLE_V.items()},
+    "paper-finetune": (recipes.FineTuningRecipe, {}),
+    "paper-small": (recipes.SmallPaperRecipe, {}),
+    "paper-tiny": (recipes.TinyPaperRecipe, {}),
+}
+"""A class of recipes, and what differs from its defaults."""
 
 
-def load_recipe(name: str, changes: Sequence[str] = ()) -> CompactRecipe:
+def make_objective(recipe: Recipe) -> Objective:
+    """Each objective is imported on its own, since each needs large libraries of its own."""
+    if isinstance(recipe, recipes.CompactRecipe):
+        from bfrffusion.training.compact import CompactObjective
+
+        return CompactObjective(recipe)
+    from bfrffusion.training.paper import PaperObjective
+
+    assert isinstance(recipe, recipes.PaperRecipe)
+    return PaperObjective(recipe)
+
+
+def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
     """A file names its `preset` and holds the keys that differ from it."""
-    values = {"preset": name} if name in PRESETS else _read_file(Path(name))
-    preset = values.pop("preset", None)
+    written = {"preset": name} if name in PRESETS else _read_file(Path(name))
+    preset = written.pop("preset", None)
     if preset is None:
-        raise UsageError(f'{name} needs a line such as preset = "compact".')
+        raise UsageError(f'{name} needs a line such as preset = "paper", above any [table].')
     if str(preset) not in PRESETS:
         raise UsageError(
             f"{name}: there is no preset {preset!r}; choose from {', '.join(PRESETS)}."
         )
-    recipe = PRESETS[preset]
-    defaults = recipe().model_dump()
+    kind, differences = PRESETS[preset]
+    values = kind.model_construct().model_dump()
+    known = [*values, *(f"model.{key}" for key in values["model"])]
+    for key, value in [*differences.items(), *written.items()]:
+        partial_table = key == "model" and isinstance(value, dict)
+        values[key] = values[key] | value if partial_table else value
     for change in changes:
-        _apply(change, values, defaults)
+        _apply(change, values)
     try:
-        return recipe.model_validate(values)
+        recipe = kind.model_validate(values)
     except ValidationError as error:
-        known = [*defaults, *(f"model.{field.name}" for field in fields(recipe().model))]
         raise UsageError(" ".join(_explain(fault, known) for fault in error.errors())) from None
+    if isinstance(recipe, recipes.FineTuningRecipe) and not recipe.start_from:
+        raise UsageError("Fine-tuning needs a trained model: add --set start_from=FILE.")
+    return recipe
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -49,7 +84,7 @@ def _read_file(path: Path) -> dict[str, Any]:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _apply(change: str, values: dict[str, Any], defaults: dict[str, Any]) -> None:
+def _apply(change: str, values: dict[str, Any]) -> None:
     """Set `key=value`, or `table.key=value`, which leaves the rest of the table as it is."""
     key, equals, text = (part.strip() for part in change.partition("="))
     if not equals:
@@ -62,7 +97,7 @@ def _apply(change: str, values: dict[str, Any], defaults: dict[str, Any]) -> Non
         except tomllib.TOMLDecodeError:
             raise UsageError(f"--set {key}: {text} is not a TOML list, table or string.") from None
     table, _, entry = key.partition(".")
-    current = values.get(table, defaults.get(table))
+    current = values.get(table)
     if entry and isinstance(current, dict):
         values[table] = current | {entry: value}
     else:

@@ -1,5 +1,7 @@
 """Recipes: every setting of a training run, typed and checked."""
 
+import math
+from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 from pydantic import (
@@ -16,8 +18,11 @@ from pydantic import (
 
 from bfrffusion.data.degradation import CLEAN, PRESETS
 from bfrffusion.models.compact import CompactSettings
+from bfrffusion.models.paper.settings import PaperSettings
+from bfrffusion.pretrained.sources import STABLE_DIFFUSION
 
 Share = Annotated[float, Field(ge=0, le=1)]
+Decay = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Recipe(BaseModel):
@@ -31,22 +36,37 @@ class Recipe(BaseModel):
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     steps: PositiveInt
     batch_size: PositiveInt
+    micro_batch_size: NonNegativeInt = 0
     learning_rate: PositiveFloat
     warm_up_until: Share = 0
     decay_from: Share = 1
-    clip_norm: PositiveFloat = 1
-    ema: Annotated[float, Field(ge=0, lt=1)] = 0
-    mix: dict[str, NonNegativeFloat]
-    monochrome: Share = 0
-    misaligned: Share = 0
+    decay: Literal["linear", "cosine"] = "linear"
+    clip_norm: NonNegativeFloat = 1
+    ema: Decay = 0
     validation_faces: NonNegativeInt = 8
     validate_every: PositiveInt = 500
     checkpoint_every: PositiveInt = 100
     keep_checkpoints: PositiveInt = 2
     log_every: PositiveInt = 25
-    workers: NonNegativeInt = 0
+    workers: NonNegativeInt | None = None
     mixed_precision: bool = True
     model_dtype: Literal["float32", "float16"] = "float32"
+
+    def learning_rate_share(self, step: int) -> float:
+        """The share of the peak rate for the step that follows `step` finished ones."""
+        rising = (step + 1) / max(1, self.warm_up_until * self.steps)
+        falling = (self.steps - step) / max(1, (1 - self.decay_from) * self.steps)
+        if self.decay == "cosine" and falling < 1:
+            falling = (1 - math.cos(math.pi * falling)) / 2
+        return min(1, rising, falling)
+
+
+class RestorerRecipe(Recipe):
+    """How faces are damaged."""
+
+    mix: dict[str, NonNegativeFloat] = {"paper": 1}
+    monochrome: Share = 0
+    misaligned: Share = 0
 
     @field_validator("mix")
     @classmethod
@@ -57,14 +77,8 @@ class Recipe(BaseModel):
             raise ValueError("at least one kind of damage needs a weight above zero")
         return mix
 
-    def learning_rate_share(self, step: int) -> float:
-        """The share of the peak rate for the step that follows `step` finished ones."""
-        rising = (step + 1) / max(1, self.warm_up_until * self.steps)
-        falling = (self.steps - step) / max(1, (1 - self.decay_from) * self.steps)
-        return min(1, rising, falling)
 
-
-class CompactRecipe(Recipe):
+class CompactRecipe(RestorerRecipe):
     """The defaults take about two hours on two cores."""
 
     objective: Literal["compact"] = "compact"
@@ -75,7 +89,7 @@ class CompactRecipe(Recipe):
     muon_learning_rate: PositiveFloat = 2e-4
     warm_up_until: Share = 0.005
     decay_from: Share = 0.5
-    ema: Annotated[float, Field(ge=0, lt=1)] = 0.995
+    ema: Decay = 0.995
     mix: dict[str, NonNegativeFloat] = {
         "clean": 0.06,
         "mild": 0.15,
@@ -103,3 +117,98 @@ class CompactRecipe(Recipe):
                 f" to model.side ({self.model.side})"
             )
         return self
+
+
+class DiffusionRecipe(Recipe):
+    """The paper's optimiser (Section IV-A), and ways to save memory and time."""
+
+    batch_size: PositiveInt = 64
+    micro_batch_size: NonNegativeInt = 4
+    learning_rate: PositiveFloat = 1e-4
+    betas: tuple[Decay, Decay] = (0.9, 0.999)
+    weight_decay: NonNegativeFloat = 0.01
+    decay: Literal["linear", "cosine"] = "cosine"
+    clip_norm: NonNegativeFloat = 0
+    gradient_checkpointing: bool = False
+    remember_latents: bool = False
+    validate_every: PositiveInt = 2500
+    checkpoint_every: PositiveInt = 1000
+    log_every: PositiveInt = 50
+
+
+class PaperRecipe(DiffusionRecipe, RestorerRecipe):
+    """Section IV-A."""
+
+    objective: Literal["paper"] = "paper"
+    model: PaperSettings = PaperSettings()
+    stable_diffusion: str = STABLE_DIFFUSION
+    vae: str = ""
+    random_unet: bool = False
+    steps: PositiveInt = 250_000
+    unfreeze: Literal["none", "encoder", "decoder", "all"] = "decoder"
+    unfreeze_from: Share = 0.4
+    decay_from: Share = 0.8
+
+    @model_validator(mode="after")
+    def _check_sources(self) -> Self:
+        if self.start_from and self.random_unet:
+            raise ValueError("random_unet and start_from exclude each other")
+        if self.model.prompt == "clip" and not (self.stable_diffusion or self.start_from):
+            raise ValueError("the prompt 'clip' needs the text encoder of stable_diffusion")
+        return self
+
+
+class FineTuningRecipe(PaperRecipe):
+    """The paper's second phase, briefly, within one 24 GB card."""
+
+    steps: PositiveInt = 5000
+    batch_size: PositiveInt = 16
+    micro_batch_size: NonNegativeInt = 2
+    learning_rate: PositiveFloat = 2e-5
+    warm_up_until: Share = 0.02
+    unfreeze_from: Share = 0
+    gradient_checkpointing: bool = True
+    validate_every: PositiveInt = 500
+    checkpoint_every: PositiveInt = 250
+
+
+class TinyPaperRecipe(PaperRecipe):
+    """Both phases in seconds, on random weights: for trying a set-up."""
+
+    model: PaperSettings = PaperSettings(
+        side=64,
+        width=32,
+        head_size=16,
+        prompt_tokens=7,
+        prompt_width=48,
+        ttpm_width=32,
+        vae_width=32,
+    )
+    stable_diffusion: str = ""
+    steps: PositiveInt = 60
+    batch_size: PositiveInt = 4
+    learning_rate: PositiveFloat = 1e-3
+    validation_faces: NonNegativeInt = 2
+    validate_every: PositiveInt = 60
+    checkpoint_every: PositiveInt = 20
+    log_every: PositiveInt = 10
+
+
+class SmallPaperRecipe(TinyPaperRecipe):
+    """The smallest that learns to restore: from scratch, at 64 px, with a real VAE."""
+
+    model: PaperSettings = replace(TinyPaperRecipe().model, vae_width=PaperSettings.vae_width)
+    vae: str = "stabilityai/sd-vae-ft-mse"
+    steps: PositiveInt = 4000
+    batch_size: PositiveInt = 16
+    micro_batch_size: NonNegativeInt = 0
+    warm_up_until: Share = 0.02
+    decay_from: Share = 0.5
+    clip_norm: NonNegativeFloat = 1
+    unfreeze: Literal["none", "encoder", "decoder", "all"] = "all"
+    unfreeze_from: Share = 0
+    remember_latents: bool = True
+    validation_faces: NonNegativeInt = 8
+    validate_every: PositiveInt = 500
+    checkpoint_every: PositiveInt = 250
+    log_every: PositiveInt = 50

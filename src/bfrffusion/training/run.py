@@ -1,23 +1,28 @@
-"""A run's folder: its recipe, checkpoints, log and result."""
+"""A run's folder: its recipe, checkpoints and result."""
 
 import json
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from accelerate import Accelerator
+from filelock import FileLock, Timeout
 
 from bfrffusion.errors import BfrffusionError, UsageError
-from bfrffusion.files import atomic
+from bfrffusion.files import atomic, remove_partial_files
 from bfrffusion.training.recipes import Recipe
 
 FORMAT_VERSION = 1
-# These do not change the weights, so a resumed run may set them anew.
+# These change the weights by rounding at most, so a resumed run may set them anew.
 _FREE_KEYS = {
     "checkpoint_every",
+    "gradient_checkpointing",
     "keep_checkpoints",
     "log_every",
+    "micro_batch_size",
+    "remember_latents",
     "validate_every",
     "vgg",
     "workers",
@@ -32,7 +37,6 @@ class Run:
         self.checkpoints = folder / "checkpoints"
         self.model_file = folder / "model.safetensors"
         self._description = folder / "run.json"
-        self._log = folder / "log.jsonl"
 
     def check(self, recipe: Recipe, faces: str) -> None:
         """Refuse a folder that holds anything but a run of this recipe on these faces."""
@@ -57,27 +61,24 @@ class Run:
                 f" Use a new folder.{onward if finished else ''}"
             )
 
-    def begin(self, recipe: Recipe, faces: str, step: int) -> None:
-        """Record the recipe, and drop what a killed run logged after its last checkpoint."""
+    @contextmanager
+    def claimed(self, recipe: Recipe, faces: str) -> Iterator[None]:
+        """Record the recipe, and keep a second command from training in this folder meanwhile."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock = FileLock(self.folder / ".lock").acquire(blocking=False)
+        except Timeout:
+            raise UsageError(f"Another command is training in {self.folder}.") from None
         description = {
             "format": FORMAT_VERSION,
             "faces": faces,
             "recipe": recipe.model_dump(mode="json"),
         }
-        with atomic(self._description) as partial:
-            partial.write_text(json.dumps(description, indent=2), encoding="utf-8")
-        self._log.touch()
-        lines = self._log.read_text(encoding="utf-8").splitlines(keepends=True)
-        kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= step]
-        with atomic(self._log) as partial:
-            partial.write_text("".join(kept), encoding="utf-8")
-
-    def log(self, step: int, values: Mapping[str, float]) -> None:
-        with self._log.open("a", encoding="utf-8") as file:
-            print(json.dumps({"step": step, **values}), file=file)
-
-    def sample_sheet(self, step: int) -> Path:
-        return self.folder / "samples" / f"step-{step}.jpg"
+        with lock:
+            remove_partial_files(self.folder)
+            with atomic(self._description) as partial:
+                partial.write_text(json.dumps(description, indent=2), encoding="utf-8")
+            yield
 
     def checkpoint(self, step: int) -> Path:
         return self.checkpoints / f"step-{step}"

@@ -1,33 +1,37 @@
-"""Scores and a sample sheet for faces that training never sees."""
+"""Scores and a sample sheet for examples that training never sees."""
 
 from collections import defaultdict
-from pathlib import Path
 from statistics import fmean
 
+import numpy as np
 import torch
+from accelerate import Accelerator
+from accelerate.utils import send_to_device
 
-from bfrffusion.data.pairs import Batch
-from bfrffusion.media.picture import Picture, to_integers
+from bfrffusion.data.split import Split
+from bfrffusion.media.picture import to_integers
 from bfrffusion.media.tensors import to_arrays
-from bfrffusion.media.writing import write_picture
-from bfrffusion.models.base import FaceModel
-from bfrffusion.options import Sampling
+from bfrffusion.models.base import StoredModel
 from bfrffusion.training.objective import Objective
 
 _SHEET_FACES = 8
+_PIXELS_AT_ONCE = 512**2
 
 
 @torch.no_grad()
-def validate(model: FaceModel, objective: Objective, faces: Batch, sheet: Path) -> dict[str, float]:
-    """Mean scores. The sheet has a column for each face: damaged, restored, clean."""
-    device = model.device
-    scores = defaultdict(list)
-    columns = []
-    for damaged, clean in zip(faces.damaged.split(1), faces.clean.split(1), strict=True):
-        restored = model.restore(damaged.to(device), Sampling())
-        for name, value in objective.score(restored, clean.to(device)).items():
-            scores[name].append(float(value))
-        columns.append(torch.cat([damaged, restored.cpu(), clean], 2))
-    pixels = to_arrays(torch.cat(columns[:_SHEET_FACES], 3))[0]
-    write_picture(Picture(to_integers(pixels)), sheet)
-    return {f"validation_{name}": fmean(values) for name, values in scores.items()}
+def validate(
+    objective: Objective, model: StoredModel, faces: Split, accelerator: Accelerator
+) -> tuple[dict[str, float], np.ndarray]:
+    """Mean scores, and an 8-bit RGB sheet with a column for each of the first examples."""
+    stream, numbers = objective.stream(faces.held_out, held_out=True), range(len(faces.held_out))
+    size = max(1, _PIXELS_AT_ONCE // model.side**2)
+    scores: dict[str, list[float]] = defaultdict(list)
+    columns: list[torch.Tensor] = []
+    for first in numbers[::size]:
+        batch = send_to_device(stream[numbers[first : first + size]], accelerator.device)
+        attempt = objective.attempt(model, batch)
+        for name, values in attempt.scores.items():
+            scores[name] += values.tolist()
+        columns += torch.cat(attempt.pictures, 2).split(1)[: _SHEET_FACES - len(columns)]
+    means = {f"validation_{name}": fmean(values) for name, values in scores.items()}
+    return means, to_integers(to_arrays(torch.cat(columns, 3))[0])

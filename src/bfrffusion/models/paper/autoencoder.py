@@ -1,5 +1,6 @@
 """Stable Diffusion's VAE, between RGB in [0, 1] and scaled latents."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -32,11 +33,17 @@ class Autoencoder(nn.Module):
         # This VAE's activations overflow float16.
         super().to(device, torch.float32 if dtype == torch.float16 else dtype)
 
-    def encode(self, faces: Tensor, noise: Tensor | None = None) -> Tensor:
-        """The posterior's mean or, given unit `noise` of the latent's shape, a sample of it."""
-        posterior = self.vae.encode((2 * faces - 1).to(self.vae.dtype)).latent_dist
-        latent = posterior.mean if noise is None else posterior.mean + posterior.std * noise
-        return _LATENT_SCALE * latent.float()
+    def posterior(self, faces: Tensor) -> Tensor:
+        """The latent's mean in four channels, then its deviation in four more."""
+        device = faces.device.type
+        overflows = torch.get_autocast_dtype(device) == torch.float16
+        with torch.autocast(device, enabled=False) if overflows else nullcontext():
+            latent = self.vae.encode((2 * faces - 1).to(self.vae.dtype)).latent_dist
+        return _LATENT_SCALE * torch.cat([latent.mean, latent.std], 1).float()
+
+    def encode(self, faces: Tensor) -> Tensor:
+        """The posterior's mean."""
+        return self.posterior(faces)[:, :LATENT_CHANNELS]
 
     def decode(self, latent: Tensor) -> Tensor:
         """Float32 RGB with 0 as black and 1 as white, not clamped."""

@@ -23,17 +23,23 @@ _TEXT_ENCODER = "text_encoder/config.json", "text_encoder/model.safetensors", "t
 
 
 def start_from_stable_diffusion(
-    settings: PaperSettings, source: str | Path = STABLE_DIFFUSION
+    settings: PaperSettings,
+    source: str | Path = STABLE_DIFFUSION,
+    vae: AutoencoderKL | None = None,
+    random_unet: bool = False,
 ) -> BFRffusion:
-    """`source` is a hub id or a folder in diffusers' layout."""
-    wanted = ["scheduler/*", *(f"{part}/{file}" for part in ("unet", "vae") for file in _WEIGHTS)]
+    """`source` is a hub id or a folder in diffusers' layout. `vae` replaces its VAE."""
+    parts = [part for part, unused in (("unet", random_unet), ("vae", vae)) if not unused]
+    wanted = ["scheduler/*", *(f"{part}/{file}" for part in parts for file in _WEIGHTS)]
     folder = folder_of(source, [*wanted, *(_TEXT_ENCODER if settings.prompt == "clip" else ())])
     try:
         schedule: Any = DDIMScheduler.load_config(folder / "scheduler")
         if (target := schedule.get("prediction_type", "epsilon")) != "epsilon":
             raise ModelError(f"{source} predicts '{target}', not noise; use the 2.1-base model.")
-        unet = _load(UNet2DConditionModel, folder / "unet", unet_config(settings))
-        model = BFRffusion(settings, unet, load_vae(folder / "vae", settings))
+        unet = None
+        if not random_unet:
+            unet = _load(UNet2DConditionModel, folder / "unet", unet_config(settings))
+        model = BFRffusion(settings, unet, vae or load_vae(folder / "vae", settings))
         if isinstance(model.ttpm, FixedPrompt):
             model.ttpm.embedding.copy_(_empty_prompt(folder, settings.prompt_tokens))
     except OSError as error:
@@ -45,7 +51,10 @@ def start_from_stable_diffusion(
 
 def load_vae(source: str | Path, settings: PaperSettings) -> AutoencoderKL:
     """A VAE on its own, such as stabilityai/sd-vae-ft-mse."""
-    return _load(AutoencoderKL, folder_of(source, _WEIGHTS), vae_config(settings))
+    try:
+        return _load(AutoencoderKL, folder_of(source, _WEIGHTS), vae_config(settings))
+    except OSError as error:
+        raise ModelError(f"{source} is not a VAE in diffusers' layout: {error}") from error
 
 
 def _load(network: Any, folder: Path, config: dict[str, Any]) -> Any:

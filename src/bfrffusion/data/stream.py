@@ -1,0 +1,67 @@
+"""An endless stream of training samples, of which any one can be made on its own."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from bfrffusion.data.split import Example
+from bfrffusion.media.tensors import to_batch
+
+_ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
+
+
+class Batch(NamedTuple):
+    """Pictures as `(batch, 3, side, side)` RGB in [0, 1], and a seed for each one's other draws."""
+
+    given: Tensor
+    target: Tensor
+    seeds: list[int]
+
+    def generators(self) -> list[torch.Generator]:
+        """On the CPU, so that a sample's noise is the same in any process and on any device."""
+        return [torch.Generator().manual_seed(seed) for seed in self.seeds]
+
+
+def normal(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
+    """Unit noise, `(batch, *shape)`, a row from each generator."""
+    return torch.stack([torch.randn(*shape, generator=generator) for generator in generators])
+
+
+@lru_cache(maxsize=2)
+def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
+    return np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
+
+
+@dataclass(frozen=True)
+class Stream(Dataset[Batch], ABC):
+    """Sample N depends only on N and the seed, so any process can make it at any time."""
+
+    examples: Sequence[Example]
+    side: int
+    seed: int = field(default=0, kw_only=True)
+
+    @abstractmethod
+    def read(self, example: Example) -> list[np.ndarray]:
+        """The example's files, decoded. Raises PictureError for one that cannot be trained on."""
+
+    @abstractmethod
+    def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> Sequence[np.ndarray]:
+        """From what `read` gave to the given and the target picture, 8-bit RGB at `side`."""
+
+    def __getitem__(self, numbers: Sequence[int]) -> Batch:
+        given, target, seeds = zip(*map(self._sample, numbers), strict=True)
+        return Batch(to_batch(given), to_batch(target), list(seeds))
+
+    def _sample(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
+        epoch, place = divmod(number, len(self.examples))
+        example = self.examples[_shuffled(len(self.examples), self.seed, epoch)[place]]
+        rng = np.random.default_rng([self.seed, _SAMPLE, number])
+        given, target = self.vary(self.read(example), rng)
+        return given, target, int(rng.integers(2**63))
