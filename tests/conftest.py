@@ -7,9 +7,17 @@ import numpy as np
 import pytest
 import skimage.data
 import torch
+import torchvision
+from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from helpers import tiny_paper_settings
+from PIL import Image
+from safetensors.torch import save_file
+from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from bfrffusion import Restorer
 from bfrffusion.cli import main
+from bfrffusion.models.paper.autoencoder import vae_config
+from bfrffusion.models.paper.pdum import unet_config
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -58,6 +66,44 @@ def astronaut():
 def portrait(astronaut):
     """A blurred head and shoulders, 256 px square, with the face's centre near (127, 118)."""
     return cv2.GaussianBlur(np.ascontiguousarray(astronaut[:256, 96:352]), (0, 0), 1.5)
+
+
+@pytest.fixture(scope="session")
+def vgg(tmp_path_factory):
+    """Random weights in the published layout, so that these tests download nothing."""
+    torch.manual_seed(0)
+    path = tmp_path_factory.mktemp("vgg") / "model.safetensors"
+    save_file(torchvision.models.vgg16().features.state_dict(prefix="features."), path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def faces(tmp_path_factory, astronaut):
+    folder = tmp_path_factory.mktemp("faces")
+    for number in range(6):
+        crop = astronaut[8 * number :, 100 + 8 * number :][:192, :192]
+        Image.fromarray(cv2.resize(crop, (64, 64))).save(folder / f"{number}.png")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stable_diffusion(tmp_path_factory):
+    """Random weights at `tiny_paper_settings`, in the published layout."""
+    path, settings = tmp_path_factory.mktemp("stable-diffusion"), tiny_paper_settings()
+    UNet2DConditionModel(**unet_config(settings)).save_pretrained(path / "unet")
+    AutoencoderKL(**vae_config(settings.vae_width)).save_pretrained(path / "vae")
+    DDIMScheduler().save_pretrained(path / "scheduler")
+    sizes = {
+        "hidden_size": 48,
+        "intermediate_size": 8,
+        "num_attention_heads": 2,
+        "num_hidden_layers": 1,
+    }
+    config = CLIPTextConfig(vocab_size=3, bos_token_id=1, eos_token_id=2, pad_token_id=0, **sizes)
+    CLIPTextModel(config).save_pretrained(path / "text_encoder")
+    vocabulary = {"!": 0, "<|startoftext|>": 1, "<|endoftext|>": 2}
+    CLIPTokenizer(vocabulary, [], pad_token="!").save_pretrained(path / "tokenizer")
+    return path
 
 
 @dataclass

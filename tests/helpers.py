@@ -1,5 +1,11 @@
 """Small models and measures that several test files use."""
 
+import json
+import os
+import socket
+import subprocess
+import sys
+
 import numpy as np
 import torch
 
@@ -40,6 +46,29 @@ def awakened(model):
             if not parameter.any():
                 parameter.normal_(std=0.03)
     return model
+
+
+def log_of(run):
+    return [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
+
+
+def settings_options(*changes):
+    return [word for change in changes for word in ("--set", change)]
+
+
+def launch(*arguments, script=("-m", "bfrffusion"), options=()):
+    """Run under `accelerate launch`, in two processes on the CPU."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    # --multi_gpu is how accelerate starts several processes; with no GPU they use gloo.
+    options = options or ["--multi_gpu", "--mixed_precision", "no"]
+    launcher = [sys.executable, "-m", "accelerate.commands.launch", *options]
+    command = [*launcher, "--num_processes", 2, "--main_process_port", port, *script, *arguments]
+    environment = os.environ | {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1"}
+    done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
 
 
 def psnr(first, second):

@@ -6,9 +6,11 @@ import torch
 from helpers import psnr
 from PIL import Image
 from scipy.ndimage import gaussian_filter
+from torch.nn.functional import avg_pool2d
 
 from bfrffusion.data.degradation import PRESETS, Damage
-from bfrffusion.data.pairs import DegradedFaces
+from bfrffusion.data.pairs import FacePairs
+from bfrffusion.data.split import Example
 
 
 def bilinear(pixels, side):
@@ -32,6 +34,7 @@ def test_eq_15_agrees_with_other_libraries(astronaut):
     ("name", "ranges"),
     [
         ("paper", [(0.2, 10), (1, 8), (0, 15), (60, 100)]),
+        ("released", [(0.1, 10), (0.8, 8), (0, 20), (60, 100)]),
         ("mild", [(0.2, 1.5), (1, 2), (0, 5), (70, 95)]),
         ("severe", [(6, 15), (8, 16), (5, 20), (30, 70)]),
     ],
@@ -47,6 +50,33 @@ def test_presets_span_their_ranges(name, ranges):
     np.testing.assert_allclose(np.stack([draws.min(0), draws.max(0)], 1), ranges, atol=0.05)
 
 
+def test_half_of_the_released_blurs_lie_at_an_angle():
+    rng = np.random.default_rng(0)
+    skewed = [PRESETS["released"].draw(rng).cross_sigma is not None for _ in range(1000)]
+    assert np.mean(skewed) == pytest.approx(0.5, abs=0.05)
+    dot = np.zeros((65, 65, 3), np.uint8)
+    dot[31:34, 31:34] = 255
+    damage = Damage(sigma=4, cross_sigma=1, angle=np.pi / 4, scale=1, noise=0, quality=100)
+    weights = damage.apply(dot, rng)[..., 1].ravel()
+    variances, axes = np.linalg.eigh(np.cov(np.indices((65, 65)).reshape(2, -1), aweights=weights))
+    assert variances - 2 / 3 == pytest.approx([1, 16], rel=0.15)  # less the dot's own
+    assert axes[0, 1] == pytest.approx(axes[1, 1], abs=0.02)
+
+
+def test_a_reduced_model_sees_the_damage_of_a_full_sized_face(tmp_path, astronaut):
+    Image.fromarray(astronaut).save(file := tmp_path / "face.png")
+    full, small = (FacePairs([Example(file)], side, {"paper": 1})[[0]] for side in (512, 64))
+    torch.testing.assert_close(small.given, avg_pool2d(full.given, 8), atol=0.003, rtol=0)
+
+
+def test_ready_pairs_are_resized_and_flipped_together(tmp_path, portrait):
+    Image.fromarray(portrait).save(clean := tmp_path / "clean.png")
+    Image.fromarray(255 - portrait).resize((128, 128)).save(damaged := tmp_path / "damaged.png")
+    batch = FacePairs([Example(clean, damaged)], 32, {"severe": 1})[range(6)]
+    torch.testing.assert_close(batch.given, 1 - batch.target, atol=0.02, rtol=0)
+    assert len({face.numpy().tobytes() for face in batch.target}) == 2
+
+
 def test_grain_is_grey_and_sharpening_steepens_edges():
     edge = np.full((64, 64, 3), 100, np.uint8)
     edge[:, 32:] = 150
@@ -60,31 +90,31 @@ def test_grain_is_grey_and_sharpening_steepens_edges():
 
 def test_aged_and_misaligned_pairs_still_match(tmp_path, portrait):
     Image.fromarray(portrait).save(file := tmp_path / "face.png")
-    moved = DegradedFaces([file], 256, {"clean": 1}, monochrome=1, misaligned=1)[range(4)]
-    assert torch.equal(moved.damaged, moved.clean)
-    assert len({face.numpy().tobytes() for face in moved.clean}) == 4
-    assert (moved.clean.diff(dim=1) <= 0).all()  # grey or sepia: red, green, blue never rise
+    moved = FacePairs([Example(file)], 256, {"clean": 1}, monochrome=1, misaligned=1)[range(4)]
+    assert torch.equal(moved.given, moved.target)
+    assert len({face.numpy().tobytes() for face in moved.target}) == 4
+    assert (moved.target.diff(dim=1) <= 0).all()  # grey or sepia: red, green, blue never rise
 
 
 @pytest.fixture
 def files(tmp_path):
     for level in range(5):
         Image.new("RGB", (32, 32), (50 * level, 90, 20)).save(tmp_path / f"{level}.png")
-    return sorted(tmp_path.iterdir())
+    return [Example(file) for file in sorted(tmp_path.iterdir())]
 
 
 def test_a_sample_depends_on_its_number_and_seed_alone(files):
-    samples = DegradedFaces(files, 64, {"paper": 1, "severe": 1}, monochrome=0.5)
+    samples = FacePairs(files, 64, {"paper": 1, "severe": 1}, monochrome=0.5)
     together, alone = samples[range(8)], samples[[6]]
-    assert torch.equal(together.damaged[6:7], alone.damaged)
+    assert torch.equal(together.given[6:7], alone.given)
     assert [together.seeds[6]] == alone.seeds
     assert len(set(together.seeds)) == 8
-    assert DegradedFaces(files, 64, {"paper": 1}, seed=1)[[6]].seeds != alone.seeds
+    assert FacePairs(files, 64, {"paper": 1}, seed=1)[[6]].seeds != alone.seeds
 
 
 def test_each_epoch_shows_every_face_once_in_a_new_order(files):
-    batch = DegradedFaces(files, 32, {"clean": 1, "paper": 0})[range(10)]
-    first, second = (batch.clean[:, 0, 0, 0] * 255 / 50).round().view(2, 5).tolist()
+    batch = FacePairs(files, 32, {"clean": 1, "paper": 0})[range(10)]
+    first, second = (batch.target[:, 0, 0, 0] * 255 / 50).round().view(2, 5).tolist()
     assert sorted(first) == sorted(second) == [0, 1, 2, 3, 4]
     assert first != second
-    assert torch.equal(batch.damaged, batch.clean)
+    assert torch.equal(batch.given, batch.target)

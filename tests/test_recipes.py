@@ -65,3 +65,35 @@ def test_the_rate_warms_up_holds_and_falls():
     recipe = load_recipe("compact", ["steps=100", "warm_up_until=0.1", "decay_from=0.5"])
     shares = [recipe.learning_rate_share(step) for step in (0, 9, 50, 75, 99)]
     assert shares == pytest.approx([0.1, 1, 1, 0.5, 0.02])
+
+
+def test_the_papers_recipe_is_section_iv_a():
+    recipe = load_recipe("paper")
+    assert (recipe.batch_size, recipe.betas, recipe.weight_decay) == (64, (0.9, 0.999), 0.01)
+    assert (recipe.steps, recipe.unfreeze) == (250_000, "decoder")
+    assert 99_999 / recipe.steps < recipe.unfreeze_from <= 100_000 / recipe.steps
+    steps = 0, 99_999, 100_000, 200_000, 212_500, 225_000, 249_999
+    rates = [recipe.learning_rate * recipe.learning_rate_share(step) for step in steps]
+    assert rates == pytest.approx([1e-4, 1e-4, 1e-4, 1e-4, 0.853553e-4, 0.5e-4, 0], abs=1e-10)
+
+
+def test_a_file_keeps_the_rest_of_its_presets_model(tmp_path):
+    (tmp_path / "recipe.toml").write_text('preset = "paper-b"\n[model]\nside = 256\n')
+    model = load_recipe(str(tmp_path / "recipe.toml")).model
+    assert (model.side, model.add_latent) == (256, False)
+
+
+@pytest.mark.parametrize(
+    ("preset", "changes", "message"),
+    [
+        ("paper-finetune", [], "start_from=FILE"),
+        ("paper-g", ["start_from=a.ckpt"], "exclude each other"),
+        ("paper-tiny", ["model.prompt=clip"], "needs the text encoder"),
+        ("paper", ["unfreeze_at=0.5"], "the nearest is 'unfreeze"),
+        ("paper", ["unfreeze_from=100000"], "less than or equal to 1"),
+        ("paper-k", [], "neither a file nor a preset"),
+    ],
+)
+def test_a_recipe_that_cannot_work_is_refused(preset, changes, message):
+    with pytest.raises(UsageError, match=message):
+        load_recipe(preset, changes)

@@ -4,46 +4,26 @@ import json
 
 import pytest
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
+from diffusers import AutoencoderKL, UNet2DConditionModel
 from helpers import psnr, tiny_paper_settings
-from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+from transformers import CLIPTextModel
 
 from bfrffusion.errors import ModelError
 from bfrffusion.media.reading import read_face
 from bfrffusion.media.tensors import to_batch
-from bfrffusion.models.paper.autoencoder import Autoencoder, vae_config
-from bfrffusion.models.paper.pdum import unet_config
+from bfrffusion.models.paper.autoencoder import Autoencoder
 from bfrffusion.models.paper.settings import PaperSettings
 from bfrffusion.models.paper.stable_diffusion import load_vae, start_from_stable_diffusion
 
 
-@pytest.fixture(scope="module")
-def folder(tmp_path_factory):
-    path, settings = tmp_path_factory.mktemp("stable-diffusion"), tiny_paper_settings()
-    UNet2DConditionModel(**unet_config(settings)).save_pretrained(path / "unet")
-    AutoencoderKL(**vae_config(settings)).save_pretrained(path / "vae")
-    DDIMScheduler().save_pretrained(path / "scheduler")
-    sizes = {
-        "hidden_size": 48,
-        "intermediate_size": 8,
-        "num_attention_heads": 2,
-        "num_hidden_layers": 1,
-    }
-    config = CLIPTextConfig(vocab_size=3, bos_token_id=1, eos_token_id=2, pad_token_id=0, **sizes)
-    CLIPTextModel(config).save_pretrained(path / "text_encoder")
-    vocabulary = {"!": 0, "<|startoftext|>": 1, "<|endoftext|>": 2}
-    CLIPTokenizer(vocabulary, [], pad_token="!").save_pretrained(path / "tokenizer")
-    return path
-
-
-def test_a_new_model_has_stable_diffusions_weights_and_can_learn(folder):
-    model = start_from_stable_diffusion(tiny_paper_settings(), folder)
+def test_a_new_model_has_stable_diffusions_weights_and_can_learn(stable_diffusion):
+    model = start_from_stable_diffusion(tiny_paper_settings(), stable_diffusion)
     for ours, network, part in (
         (model.pdum.unet, UNet2DConditionModel, "unet"),
         (model.autoencoder.vae, AutoencoderKL, "vae"),
     ):
         torch.testing.assert_close(
-            ours.state_dict(), network.from_pretrained(folder / part).state_dict()
+            ours.state_dict(), network.from_pretrained(stable_diffusion / part).state_dict()
         )
     image, time = (
         model.image_terms(torch.rand(2, 3, 64, 64)),
@@ -55,16 +35,18 @@ def test_a_new_model_has_stable_diffusions_weights_and_can_learn(folder):
     assert model.ttpm.prompt.grad.any()
 
 
-def test_ablation_f_stores_clips_embedding_of_the_empty_prompt(folder):
-    model = start_from_stable_diffusion(tiny_paper_settings(prompt="clip"), folder)
+def test_ablation_f_stores_clips_embedding_of_the_empty_prompt(stable_diffusion):
+    model = start_from_stable_diffusion(tiny_paper_settings(prompt="clip"), stable_diffusion)
     start_end_and_padding = torch.tensor([[1, 2, 0, 0, 0, 0, 0]])
-    expected = CLIPTextModel.from_pretrained(folder / "text_encoder")(start_end_and_padding)[0]
+    expected = CLIPTextModel.from_pretrained(stable_diffusion / "text_encoder")(
+        start_end_and_padding
+    )[0]
     torch.testing.assert_close(model.state_dict()["ttpm.embedding"], expected[0])
 
 
-def test_another_network_than_the_settings_describe_is_refused(folder):
+def test_another_network_than_the_settings_describe_is_refused(stable_diffusion):
     with pytest.raises(ModelError, match="attention_head_dim"):
-        start_from_stable_diffusion(tiny_paper_settings(head_size=8), folder)
+        start_from_stable_diffusion(tiny_paper_settings(head_size=8), stable_diffusion)
 
 
 def test_the_768_px_model_is_refused(tmp_path):

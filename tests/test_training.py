@@ -1,39 +1,19 @@
-import json
 import shutil
 
-import cv2
 import lpips
 import pytest
 import torch
-import torchvision
+from filelock import FileLock
+from helpers import log_of, settings_options
 from PIL import Image
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 
-from bfrffusion.data.pairs import DegradedFaces
 from bfrffusion.data.split import split_folder
 from bfrffusion.models.loading import load_model
 from bfrffusion.pretrained.perceptual import Perceptual
 from bfrffusion.training.compact import CompactObjective
 from bfrffusion.training.muon import orthogonalise
 from bfrffusion.training.presets import load_recipe
-
-
-@pytest.fixture(scope="module")
-def vgg(tmp_path_factory):
-    """Random weights in the published layout, so that these tests download nothing."""
-    torch.manual_seed(0)
-    path = tmp_path_factory.mktemp("vgg") / "model.safetensors"
-    save_file(torchvision.models.vgg16().features.state_dict(prefix="features."), path)
-    return path
-
-
-@pytest.fixture(scope="module")
-def faces(tmp_path_factory, astronaut):
-    folder = tmp_path_factory.mktemp("faces")
-    for number in range(6):
-        crop = astronaut[8 * number :, 100 + 8 * number :][:192, :192]
-        Image.fromarray(cv2.resize(crop, (64, 64))).save(folder / f"{number}.png")
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -46,14 +26,10 @@ def small(vgg):
 @pytest.fixture
 def train(cli, faces, small):
     def call(run, *changes, data=faces):
-        options = [word for change in (*small, *changes) for word in ("--set", change)]
+        options = settings_options(*small, *changes)
         return cli("train", "compact", "--data", data, "-o", run, *options)
 
     return call
-
-
-def log_of(run):
-    return [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
 
 
 def spoil_step(monkeypatch, progress, spoil):
@@ -160,13 +136,15 @@ def test_unreadable_faces_are_reported_before_the_first_step(train, faces, tmp_p
 
 def test_validation_faces_are_never_trained_on(faces):
     split = split_folder(faces, 2)
-    assert sorted(split.training + split.held_out) == sorted(faces.iterdir())
+    assert sorted(example.target for example in split.training + split.held_out) == sorted(
+        faces.iterdir()
+    )
     assert len(split.held_out) == 2
 
 
 def test_each_player_learns_from_its_own_loss_alone(faces, small):
     objective = CompactObjective(load_recipe("compact", small))
-    terms = objective(DegradedFaces(sorted(faces.iterdir()), 64, {"paper": 1})[range(2)], 0.9)
+    terms = objective(objective.stream(split_folder(faces, 0).training, True)[range(2)], 0.9)
     weights = objective.model.head.weight, objective.discriminator.heads[0][0].weight
     for name, learns in {"adversarial": [True, False], "discriminator": [False, True]}.items():
         gradients = torch.autograd.grad(terms[name], weights, retain_graph=True, allow_unused=True)
@@ -188,3 +166,14 @@ def test_muon_keeps_directions_and_evens_out_their_sizes(shape):
     sizes = left.T @ orthogonalise(100 * matrix) @ right.T
     torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-3, rtol=0)
     assert 0.6 < sizes.diag().min() <= sizes.diag().max() < 1.3
+
+
+def test_a_non_finite_gradient_never_reaches_a_checkpoint(train, tmp_path, monkeypatch):
+    spoil_step(monkeypatch, 3 / 8, lambda terms: {"loss": (0 * terms["loss"]).sqrt()})
+    assert "not finite at step 4" in train(tmp_path).err
+    assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["step-2"]
+
+
+def test_two_commands_cannot_train_in_one_folder(train, tmp_path):
+    with FileLock(tmp_path / ".lock"):
+        assert "Another command is training" in train(tmp_path, "steps=1").err

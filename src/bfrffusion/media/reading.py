@@ -2,6 +2,8 @@
 
 import io
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,11 +38,18 @@ def read_picture(source: Source) -> Picture:
         return _from_array(source)
     name = getattr(source, "filename", "") if isinstance(source, Image.Image) else source
     path = Path(name)
-    try:
+    with explaining_faults(name):
         picture = _from_pillow(source) if isinstance(source, Image.Image) else _from_file(path)
-    except Exception as error:  # decoders raise many kinds on damaged files
-        raise PictureError(f"{name or 'The image'}: {_cause(path, error)}") from error
     return replace(picture, file=path if name else None)
+
+
+@contextmanager
+def explaining_faults(name: str | os.PathLike[str]) -> Iterator[None]:
+    """Turn whatever a decoder raises into a sentence about the file."""
+    try:
+        yield
+    except Exception as error:
+        raise PictureError(f"{name or 'The image'}: {_cause(Path(name), error)}") from error
 
 
 def read_face(path: Path, side: int) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Strict loading of weights into a network."""
 
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from bfrffusion.errors import ModelError
-from bfrffusion.models.base import FaceModel
+from bfrffusion.models.base import StoredModel
+
+Model = TypeVar("Model", bound=StoredModel)
 
 
-def assemble(build: Callable[[], FaceModel], weights: Mapping[str, Tensor]) -> FaceModel:
+def assemble(build: Callable[[], Model], weights: Mapping[str, Tensor]) -> Model:
     """Build on the meta device, then adopt `weights`, which must fit exactly."""
     with torch.device("meta"):
         model = build()

@@ -15,8 +15,9 @@ from torch import Tensor
 from bfrffusion.errors import ModelError, needs_extra
 from bfrffusion.files import atomic
 from bfrffusion.models.assembly import assemble, name_some
-from bfrffusion.models.base import FaceModel, StoredModel
+from bfrffusion.models.base import StoredModel
 from bfrffusion.models.compact import Compact, CompactSettings
+from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.paper.settings import PaperSettings
 
 FORMAT_VERSION = 1
@@ -47,7 +48,7 @@ def save_model(
         raise ModelError(f"{path}: cannot be written ({error}).") from error
 
 
-def from_header(header: str, weights: Mapping[str, Tensor]) -> FaceModel:
+def from_header(header: str, weights: Mapping[str, Tensor]) -> StoredModel:
     """Build the network that a file's header describes."""
     try:
         fields = json.loads(header)
@@ -58,11 +59,15 @@ def from_header(header: str, weights: Mapping[str, Tensor]) -> FaceModel:
         raise ModelError(f"its header is damaged ({error}).") from error
 
 
-def _builder(kind: str, settings: dict[str, Any]) -> Callable[[], FaceModel]:
+def _builder(kind: str, settings: dict[str, Any]) -> Callable[[], StoredModel]:
     if kind == "compact":
         return partial(Compact, CompactSettings(**settings))
     if kind == "bfrffusion":
         with needs_extra("paper"):
             from bfrffusion.models.paper.model import BFRffusion
         return partial(BFRffusion, PaperSettings(**settings))
+    if kind == "generator":
+        with needs_extra("paper"):
+            from bfrffusion.models.generator.model import Generator
+        return partial(Generator, GeneratorSettings(**settings))
     raise ModelError(f"it holds a '{kind}' model, which this version does not know.")

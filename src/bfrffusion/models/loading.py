@@ -6,8 +6,9 @@ from pathlib import Path
 
 from torch import Tensor
 
-from bfrffusion.errors import ModelError, needs_extra
-from bfrffusion.models.base import FaceModel
+from bfrffusion.errors import ModelError, UsageError, needs_extra
+from bfrffusion.models.assembly import Model
+from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.models.format import HEADER_KEY, from_header
 from bfrffusion.models.weight_files import read_weights
 from bfrffusion.pretrained.sources import folder_of, is_hub_id
@@ -22,7 +23,21 @@ _STABLE_DIFFUSION_PARTS = "model.diffusion_model.", "down_blocks.", "unet."
 
 
 def load_model(source: str | os.PathLike[str]) -> FaceModel:
-    """Load on the CPU, in the file's precision; `place` makes the model ready to restore."""
+    """Load a restorer on the CPU, in the file's precision; `place` makes it ready to restore."""
+    model = load_any_model(source)
+    if not isinstance(model, FaceModel):
+        raise ModelError(f"{source} holds a {model.kind} for `bfrffusion pfhq`, not a restorer.")
+    return model
+
+
+def load_model_of(kind: type[Model], source: str | os.PathLike[str]) -> Model:
+    model = load_any_model(source)
+    if not isinstance(model, kind):
+        raise UsageError(f"{source} holds a '{model.kind}' model, where a '{kind.kind}' is needed.")
+    return model
+
+
+def load_any_model(source: str | os.PathLike[str]) -> StoredModel:
     path = locate_model(source)
     try:
         weights, texts = read_weights(path)

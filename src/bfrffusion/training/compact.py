@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from bfrffusion.data.stream import Batch, normal
 from bfrffusion.errors import UsageError
 from bfrffusion.models.compact import WINDOW_GRID, Block, Compact, windows
-from bfrffusion.models.loading import load_model
+from bfrffusion.models.loading import load_model_of
 from bfrffusion.pretrained.perceptual import Perceptual
 from bfrffusion.training.muon import Muon
 from bfrffusion.training.objective import RestorerObjective
@@ -53,8 +53,8 @@ def _corners(room: int, spread: float, generators: Sequence[torch.Generator]) ->
 def _starting_model(recipe: CompactRecipe) -> Compact:
     if not recipe.start_from:
         return Compact(recipe.model)
-    model = load_model(recipe.start_from)
-    if not isinstance(model, Compact) or model.settings != recipe.model:
+    model = load_model_of(Compact, recipe.start_from)
+    if model.settings != recipe.model:
         raise UsageError(
             f"{recipe.start_from} holds {model.settings}; the recipe has {recipe.model}."
         )

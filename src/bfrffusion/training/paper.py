@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch
 from bfrffusion.errors import UsageError
-from bfrffusion.models.loading import load_model
+from bfrffusion.models.loading import load_model_of
 from bfrffusion.models.paper.layers import ResidualBlock
 from bfrffusion.models.paper.mfem import TransformerBlock
 from bfrffusion.models.paper.model import BFRffusion
@@ -40,9 +40,7 @@ def _new_model(recipe: PaperRecipe) -> BFRffusion:
 
 def _trained_model(source: str, recipe: PaperRecipe) -> BFRffusion:
     """The file decides the network, and the recipe the resolution."""
-    model = load_model(source)
-    if not isinstance(model, BFRffusion):
-        raise UsageError(f"{source} holds a {model.kind} model, not the paper's.")
+    model = load_model_of(BFRffusion, source)
     model.settings = replace(model.settings, side=recipe.model.side)
     preset, found = asdict(type(recipe)().model), asdict(model.settings)
     for key, asked in asdict(recipe.model).items():

@@ -21,6 +21,22 @@ _TABLE_V: dict[str, dict[str, Any]] = {
     "i": {"unfreeze": "all"},
     "j": {"unfreeze": "encoder"},
 }
+# At 64 px, each of these takes about forty minutes on one core.
+_SMALL: dict[str, Any] = {
+    "steps": 5000,
+    "batch_size": 16,
+    "micro_batch_size": 0,
+    "learning_rate": 1e-3,
+    "betas": (0.9, 0.99),
+    "warm_up_until": 0.02,
+    "decay_from": 0.5,
+    "ema": 0.99,
+    "validate_every": 500,
+    "checkpoint_every": 250,
+}
+_SMALL_UNET = {"side": 64, "attention": (False, False, True), "layers": 1, "head_size": 32}
+_SMALL_MAPS = _SMALL_UNET | {"stride": 2, "widths": (32, 64, 96)}
+_SMALL_FACES = _SMALL_UNET | {"space": "pixels", "stride": 4, "widths": (64, 96, 128)}
 PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
     "paper": (recipes.PaperRecipe, {}),
@@ -28,6 +44,11 @@ PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "paper-finetune": (recipes.FineTuningRecipe, {}),
     "paper-small": (recipes.SmallPaperRecipe, {}),
     "paper-tiny": (recipes.TinyPaperRecipe, {}),
+    "pfhq-maps": (recipes.GeneratorRecipe, {}),
+    "pfhq-controlnet": (recipes.ControlNetRecipe, {}),
+    "pfhq-maps-small": (recipes.GeneratorRecipe, _SMALL | {"model": _SMALL_MAPS, "steps": 4000}),
+    "pfhq-faces-small": (recipes.GeneratorRecipe, _SMALL | {"model": _SMALL_FACES}),
+    "pfhq-controlnet-small": (recipes.ControlNetRecipe, _SMALL | {"base": ""}),
 }
 """A class of recipes, and what differs from its defaults."""
 
@@ -38,6 +59,10 @@ def make_objective(recipe: Recipe) -> Objective:
         from bfrffusion.training.compact import CompactObjective
 
         return CompactObjective(recipe)
+    if isinstance(recipe, recipes.GeneratorRecipe):
+        from bfrffusion.training.generator import GeneratorObjective
+
+        return GeneratorObjective(recipe)
     from bfrffusion.training.paper import PaperObjective
 
     assert isinstance(recipe, recipes.PaperRecipe)
@@ -68,6 +93,8 @@ def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
         raise UsageError(" ".join(_explain(fault, known) for fault in error.errors())) from None
     if isinstance(recipe, recipes.FineTuningRecipe) and not recipe.start_from:
         raise UsageError("Fine-tuning needs a trained model: add --set start_from=FILE.")
+    if isinstance(recipe, recipes.ControlNetRecipe) and not (recipe.base or recipe.start_from):
+        raise UsageError("This needs a model from pfhq-faces-small: add --set base=FILE.")
     return recipe
 
 

@@ -26,12 +26,15 @@ Piece = tuple[Batch, float]
 
 def make_accelerator(recipe: Recipe) -> Accelerator:
     """Under `accelerate launch`, its configuration chooses the precision; else the hardware."""
-    fastest = "bf16" if fast_dtype(choose_device()) == torch.bfloat16 else "no"
+    device = choose_device()
+    fastest = "bf16" if fast_dtype(device) == torch.bfloat16 else "no"
     precision = os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
     # Parts of an objective rest during some phases.
     ddp = DistributedDataParallelKwargs(find_unused_parameters=True, gradient_as_bucket_view=True)
     return Accelerator(
-        mixed_precision=precision if recipe.mixed_precision else "no", kwargs_handlers=[ddp]
+        cpu=device.type == "cpu",  # without it, processes on CPUs would not find each other
+        mixed_precision=precision if recipe.mixed_precision else "no",
+        kwargs_handlers=[ddp],
     )
 
 

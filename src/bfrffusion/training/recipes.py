@@ -18,6 +18,7 @@ from pydantic import (
 
 from bfrffusion.data.degradation import CLEAN, PRESETS
 from bfrffusion.models.compact import CompactSettings
+from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.paper.settings import PaperSettings
 from bfrffusion.pretrained.sources import STABLE_DIFFUSION
 
@@ -212,3 +213,44 @@ class SmallPaperRecipe(TinyPaperRecipe):
     validate_every: PositiveInt = 500
     checkpoint_every: PositiveInt = 250
     log_every: PositiveInt = 50
+
+
+class GeneratorRecipe(DiffusionRecipe):
+    """An unconditional model of 512 px maps. The paper does not describe its own."""
+
+    objective: Literal["generator"] = "generator"
+    model: GeneratorSettings = GeneratorSettings(
+        space="classes",
+        stride=4,
+        widths=(64, 128, 256, 256, 512),
+        attention=(False, False, False, True, True),
+        prompt_tokens=1,
+        prompt_width=8,
+    )
+    steps: PositiveInt = 100_000
+    micro_batch_size: NonNegativeInt = 16
+    warm_up_until: Share = 0.01
+    decay_from: Share = 0.5
+    clip_norm: NonNegativeFloat = 1
+    ema: Decay = 0.999
+
+    @model_validator(mode="after")
+    def _check_model(self) -> Self:
+        if self.model.controlled:
+            raise ValueError("model.controlled is set by training with pfhq-controlnet")
+        if (self.model.space == "latents") != isinstance(self, ControlNetRecipe):
+            raise ValueError("model.space is latents for a ControlNet, and for nothing else")
+        return self
+
+
+class ControlNetRecipe(GeneratorRecipe):
+    """Section III-B. `model` describes Stable Diffusion; a base of ours describes itself."""
+
+    objective: Literal["controlnet"] = "controlnet"  # type: ignore[assignment]
+    model: GeneratorSettings = GeneratorSettings()
+    base: str = STABLE_DIFFUSION
+    steps: PositiveInt = 150_000
+    micro_batch_size: NonNegativeInt = 4
+    warm_up_until: Share = 0
+    decay_from: Share = 1
+    ema: Decay = 0

@@ -7,16 +7,16 @@ import torch
 from diffusers.models.autoencoders.autoencoder_kl import AutoencoderKL
 from torch import Tensor, nn
 
-from bfrffusion.models.paper.settings import GROUPS, LATENT_CHANNELS, LEVELS, PaperSettings
+from bfrffusion.models.paper.settings import GROUPS, LATENT_CHANNELS, LEVELS
 
 _LATENT_SCALE = 0.18215
 
 
-def vae_config(settings: PaperSettings) -> dict[str, Any]:
+def vae_config(width: int) -> dict[str, Any]:
     return {
         "down_block_types": ["DownEncoderBlock2D"] * len(LEVELS),
         "up_block_types": ["UpDecoderBlock2D"] * len(LEVELS),
-        "block_out_channels": [settings.vae_width * multiple for multiple in LEVELS],
+        "block_out_channels": [width * multiple for multiple in LEVELS],
         "layers_per_block": 2,
         "latent_channels": LATENT_CHANNELS,
         "norm_num_groups": GROUPS,
@@ -24,6 +24,8 @@ def vae_config(settings: PaperSettings) -> dict[str, Any]:
 
 
 class Autoencoder(nn.Module):
+    channels = LATENT_CHANNELS
+
     def __init__(self, vae: AutoencoderKL) -> None:
         super().__init__()
         self.vae: Any = vae

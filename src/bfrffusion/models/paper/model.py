@@ -48,7 +48,7 @@ class BFRffusion(FaceModel):
         self.mfem = MFEM(settings)
         self.ttpm = FixedPrompt(settings) if settings.prompt == "clip" else TTPM(settings)
         self.pdum = PDUM(unet or UNet2DConditionModel(**unet_config(settings)))
-        self.autoencoder = Autoencoder(vae or AutoencoderKL(**vae_config(settings)))
+        self.autoencoder = Autoencoder(vae or AutoencoderKL(**vae_config(settings.vae_width)))
         self._remembered: dict[int, TimeTerms] | None = None
 
     @property

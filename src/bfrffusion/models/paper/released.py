@@ -122,7 +122,7 @@ def _settings(weights: Mapping[str, Tensor]) -> PaperSettings:
 
 def _rename(weights: Mapping[str, Tensor], settings: PaperSettings) -> dict[str, Tensor]:
     unet = convert_ldm_unet_checkpoint(weights, unet_config(settings))
-    vae = convert_ldm_vae_checkpoint(weights, vae_config(settings))
+    vae = convert_ldm_vae_checkpoint(weights, vae_config(settings.vae_width))
     renamed = {"ttpm.prompt": weights[_PROMPT_TENSOR]}
     renamed |= {f"pdum.unet.{name}": tensor for name, tensor in unet.items()}
     renamed |= {f"autoencoder.vae.{name}": tensor for name, tensor in vae.items()}

@@ -1,6 +1,6 @@
 """From noise to a latent, with diffusers' schedulers."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from diffusers.schedulers.scheduling_dpmsolver_multistep import DPMSolverMultistepScheduler
@@ -10,20 +10,28 @@ from bfrffusion.options import Sampling
 
 TRAINING_STEPS = 1000
 
+Noise = Mapping[str, Any]
+"""A noise schedule, and what the network predicts, in diffusers' words."""
+STABLE_DIFFUSION_NOISE: Noise = {
+    "beta_start": 0.00085,
+    "beta_end": 0.012,
+    "beta_schedule": "scaled_linear",
+}
+# Stable Diffusion's last step would leave a picture's layout visible in its pixels.
+COSINE: Noise = {"beta_schedule": "squaredcos_cap_v2", "prediction_type": "sample"}
 
-def make_scheduler(order: int = 1) -> Any:
-    """Stable Diffusion's noise schedule, solved by DPM-Solver++, whose first order is DDIM.
+
+def make_scheduler(noise: Noise = STABLE_DIFFUSION_NOISE, order: int = 1) -> Any:
+    """DPM-Solver++, whose first order is DDIM.
 
     diffusers' DDIMScheduler gives the same steps, but only for counts that divide 1,000.
     """
     return DPMSolverMultistepScheduler(
         num_train_timesteps=TRAINING_STEPS,
-        beta_start=0.00085,
-        beta_end=0.012,
-        beta_schedule="scaled_linear",
         solver_order=order,
         final_sigmas_type="sigma_min",
         euler_at_final=True,
+        **noise,
     )
 
 
@@ -37,11 +45,14 @@ def time_steps(sampling: Sampling) -> list[int]:
 
 
 def denoise(
-    predict_noise: Callable[[Tensor, int], Tensor], latent: Tensor, sampling: Sampling
+    predict: Callable[[Tensor, int], Tensor],
+    latent: Tensor,
+    sampling: Sampling,
+    noise: Noise = STABLE_DIFFUSION_NOISE,
 ) -> Iterator[Tensor]:
     """The latent after each of `time_steps`, starting from unit noise."""
-    scheduler = make_scheduler(order=1 if sampling.sampler == "ddim" else 2)
+    scheduler = make_scheduler(noise, order=1 if sampling.sampler == "ddim" else 2)
     scheduler.set_timesteps(timesteps=time_steps(sampling))
     for step in scheduler.timesteps:
-        latent = scheduler.step(predict_noise(latent, int(step)), step, latent).prev_sample
+        latent = scheduler.step(predict(latent, int(step)), step, latent).prev_sample
         yield latent

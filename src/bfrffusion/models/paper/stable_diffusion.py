@@ -1,7 +1,7 @@
-"""A new, untrained BFRffusion around a pretrained Stable Diffusion."""
+"""Loading the pretrained parts of Stable Diffusion, and a new BFRffusion around them."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from diffusers.models.autoencoders.autoencoder_kl import AutoencoderKL
@@ -21,6 +21,36 @@ from bfrffusion.pretrained.sources import STABLE_DIFFUSION, folder_of
 _WEIGHTS = "config.json", "diffusion_pytorch_model.safetensors"
 _TEXT_ENCODER = "text_encoder/config.json", "text_encoder/model.safetensors", "tokenizer/*"
 
+Config = dict[str, Any]
+
+
+class Parts(NamedTuple):
+    unet: UNet2DConditionModel | None
+    vae: AutoencoderKL | None
+    empty_prompt: Tensor | None
+
+
+def load_parts(
+    source: str | Path, unet: Config | None, vae: Config | None, prompt_tokens: int | None
+) -> Parts:
+    """The parts that are described, from a hub id or a folder in diffusers' layout."""
+    networks = [part for part, config in (("unet", unet), ("vae", vae)) if config]
+    wanted = ["scheduler/*", *(f"{part}/{file}" for part in networks for file in _WEIGHTS)]
+    folder = folder_of(source, [*wanted, *(_TEXT_ENCODER if prompt_tokens else ())])
+    try:
+        schedule: Any = DDIMScheduler.load_config(folder / "scheduler")
+        if (target := schedule.get("prediction_type", "epsilon")) != "epsilon":
+            raise ModelError(f"{source} predicts '{target}', not noise; use the 2.1-base model.")
+        return Parts(
+            _load(UNet2DConditionModel, folder / "unet", unet) if unet else None,
+            _load(AutoencoderKL, folder / "vae", vae) if vae else None,
+            _empty_prompt(folder, prompt_tokens) if prompt_tokens else None,
+        )
+    except OSError as error:
+        raise ModelError(
+            f"{source} is not Stable Diffusion in diffusers' layout: {error}"
+        ) from error
+
 
 def start_from_stable_diffusion(
     settings: PaperSettings,
@@ -28,36 +58,28 @@ def start_from_stable_diffusion(
     vae: AutoencoderKL | None = None,
     random_unet: bool = False,
 ) -> BFRffusion:
-    """`source` is a hub id or a folder in diffusers' layout. `vae` replaces its VAE."""
-    parts = [part for part, unused in (("unet", random_unet), ("vae", vae)) if not unused]
-    wanted = ["scheduler/*", *(f"{part}/{file}" for part in parts for file in _WEIGHTS)]
-    folder = folder_of(source, [*wanted, *(_TEXT_ENCODER if settings.prompt == "clip" else ())])
-    try:
-        schedule: Any = DDIMScheduler.load_config(folder / "scheduler")
-        if (target := schedule.get("prediction_type", "epsilon")) != "epsilon":
-            raise ModelError(f"{source} predicts '{target}', not noise; use the 2.1-base model.")
-        unet = None
-        if not random_unet:
-            unet = _load(UNet2DConditionModel, folder / "unet", unet_config(settings))
-        model = BFRffusion(settings, unet, vae or load_vae(folder / "vae", settings))
-        if isinstance(model.ttpm, FixedPrompt):
-            model.ttpm.embedding.copy_(_empty_prompt(folder, settings.prompt_tokens))
-    except OSError as error:
-        raise ModelError(
-            f"{source} is not Stable Diffusion in diffusers' layout: {error}"
-        ) from error
+    """`vae` replaces the one in `source`."""
+    parts = load_parts(
+        source,
+        None if random_unet else unet_config(settings),
+        None if vae else vae_config(settings.vae_width),
+        settings.prompt_tokens if settings.prompt == "clip" else None,
+    )
+    model = BFRffusion(settings, parts.unet, vae or parts.vae)
+    if isinstance(model.ttpm, FixedPrompt) and parts.empty_prompt is not None:
+        model.ttpm.embedding.copy_(parts.empty_prompt)
     return model
 
 
 def load_vae(source: str | Path, settings: PaperSettings) -> AutoencoderKL:
     """A VAE on its own, such as stabilityai/sd-vae-ft-mse."""
     try:
-        return _load(AutoencoderKL, folder_of(source, _WEIGHTS), vae_config(settings))
+        return _load(AutoencoderKL, folder_of(source, _WEIGHTS), vae_config(settings.vae_width))
     except OSError as error:
         raise ModelError(f"{source} is not a VAE in diffusers' layout: {error}") from error
 
 
-def _load(network: Any, folder: Path, config: dict[str, Any]) -> Any:
+def _load(network: Any, folder: Path, config: Config) -> Any:
     """Our model files store only settings, so the network must be the one that they describe."""
     loaded, notes = network.from_pretrained(folder, use_safetensors=True, output_loading_info=True)
     for key, needed in config.items():
@@ -71,7 +93,7 @@ def _load(network: Any, folder: Path, config: dict[str, Any]) -> Any:
 
 @torch.no_grad()
 def _empty_prompt(folder: Path, tokens: int) -> Tensor:
-    from transformers import CLIPTextModel, CLIPTokenizer  # only this ablation needs them
+    from transformers import CLIPTextModel, CLIPTokenizer  # slow to import, and seldom needed
 
     tokenizer = CLIPTokenizer.from_pretrained(folder / "tokenizer")
     encoder = CLIPTextModel.from_pretrained(folder / "text_encoder", use_safetensors=True)
