@@ -9,7 +9,7 @@ import skimage.data
 import torch
 import torchvision
 from diffusers import AutoencoderKL, DDIMScheduler, UNet2DConditionModel
-from helpers import tiny_paper_settings
+from helpers import tiny_paper_settings, weights_by_name
 from PIL import Image
 from safetensors.torch import save_file
 from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
@@ -18,6 +18,7 @@ from bfrffusion import Restorer
 from bfrffusion.cli import main
 from bfrffusion.models.paper.autoencoder import vae_config
 from bfrffusion.models.paper.pdum import unet_config
+from bfrffusion.pretrained.arcface import ArcFace
 
 SHARED = Path(__file__).parents[2] / "shared"
 
@@ -103,6 +104,24 @@ def stable_diffusion(tmp_path_factory):
     CLIPTextModel(config).save_pretrained(path / "text_encoder")
     vocabulary = {"!": 0, "<|startoftext|>": 1, "<|endoftext|>": 2}
     CLIPTokenizer(vocabulary, [], pad_token="!").save_pretrained(path / "tokenizer")
+    return path
+
+
+@pytest.fixture(autouse=True)
+def no_downloads_from_the_web(monkeypatch, tmp_path):
+    def refuse(*_):
+        raise OSError("no network in tests")
+
+    monkeypatch.setattr(torch.hub, "download_url_to_file", refuse)
+    monkeypatch.setattr(torch.hub, "get_dir", lambda: str(tmp_path / ".torch"))
+
+
+@pytest.fixture(scope="session")
+def arcface(tmp_path_factory):
+    """Random weights as the published file holds them: DataParallel's, in the old format."""
+    path = tmp_path_factory.mktemp("arcface") / "resnet18_110.pth"
+    weights = {f"module.{name}": weight for name, weight in weights_by_name(ArcFace()).items()}
+    torch.save(weights, path, _use_new_zipfile_serialization=False)
     return path
 
 

@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import zlib
 
 import numpy as np
 import torch
@@ -78,3 +79,16 @@ def psnr(first, second):
 
 def largest_difference(first, second):
     return np.abs(np.asarray(first, float) - np.asarray(second, float)).max()
+
+
+def weights_by_name(network):
+    """Random weights that depend on each tensor's name and shape alone."""
+    weights = {}
+    for name, tensor in network.state_dict().items():
+        draw = np.random.default_rng(zlib.crc32(name.encode())).random(tensor.shape, np.float32)
+        if tensor.ndim > 1:
+            values = (2 * draw - 1) * (3 / tensor[0].numel()) ** 0.5
+        else:
+            values = 0.5 + draw if name.endswith(("weight", "running_var")) else 0.2 * draw - 0.1
+        weights[name] = torch.as_tensor(values).to(tensor.dtype)
+    return weights

@@ -41,6 +41,15 @@ def identities(paths: Iterable[Path]) -> set[Identity]:
     return {key for key in map(identity, paths) if key}
 
 
+def starts_with(path: Path, *beginnings: str) -> bool:
+    """Whether there is a file that begins so, white space aside: one of our own, then."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = b"".join(file.read(256).split())
+    return any(start.startswith(b"".join(text.encode().split())) for text in beginnings)
+
+
 def check_output(path: Path, overwrite: bool, inputs: Container[Identity]) -> None:
     """The one rule for every output: never an input, and an existing file only on request."""
     if (key := identity(path)) is None:

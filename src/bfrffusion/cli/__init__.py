@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from bfrffusion.cli import convert, features, restore, train
+from bfrffusion.cli import convert, degrade, evaluate, features, restore, train
 from bfrffusion.cli.console import say
 from bfrffusion.errors import BfrffusionError, UsageError
 
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 app.command()(restore.restore)
 app.command()(train.train)
+app.command()(degrade.degrade)
+app.command()(evaluate.evaluate)
 app.command()(convert.convert)
 app.command()(features.features)
 

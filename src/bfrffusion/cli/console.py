@@ -1,19 +1,50 @@
 """Messages and progress bars."""
 
 import sys
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, TextIO, TypeVar
 
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+Item = TypeVar("Item")
+
+
+def _printable(line: str, stream: TextIO) -> str:
+    """Control characters in a file's name must not reach the terminal."""
+    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
+    encoding = stream.encoding or "utf-8"
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
 
 def say(line: str, problem: bool = False) -> None:
-    """Print one line. Control characters in a file's name must not reach the terminal."""
-    text = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
     # The stream is looked up now, since a progress bar replaces it to keep itself below.
     stream = sys.stderr if problem else sys.stdout
-    encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)
+    print(_printable(line, stream), file=stream, flush=True)
+
+
+def print_table(
+    title: str, headings: Sequence[str], rows: Iterable[Iterable[Sequence[str]]], labels: int
+) -> None:
+    """A cell is its lines, all but the first of them dim. The first `labels` columns hold names."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def text(first: str, *rest: str) -> Text:
+        details = [(f"\n{_printable(line, sys.stdout)}", "dim") for line in rest if line]
+        return Text.assemble(_printable(first, sys.stdout), *details)
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for index, heading in enumerate(headings):
+        table.add_column(
+            text(heading), justify="left" if index < labels else "right", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*(text(*cell) for cell in row))
+    say(title)
+    Console(width=None if sys.stdout.isatty() else 200).print(table)
 
 
 def count(number: int, noun: str) -> str:
@@ -38,3 +69,9 @@ def progress_bar() -> "Progress":
         refresh_per_second=4,
         speed_estimate_period=300,
     )
+
+
+def tracked(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+    """The items, under a progress bar."""
+    with progress_bar() as bar:
+        yield from bar.track(items, total, description=description)

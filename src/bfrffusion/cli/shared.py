@@ -1,9 +1,17 @@
 """Options that several commands have."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
+
+def network_file(help: str) -> Any:
+    """An option for the user's own copy of a network that is otherwise downloaded."""
+    return Option(exists=True, dir_okay=False, help=help, rich_help_panel="Networks of your own")
+
+
+ArcFaceFile = Annotated[Path | None, network_file("The ResNet-18 ArcFace, for identity.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(help="Seed of the noise that every face starts from.")]
 Steps = Annotated[int, Option(help="Sampling steps of a diffusion model.")]

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from bfrffusion.faces.detection import Face
-from bfrffusion.files import atomic
+from bfrffusion.files import atomic, starts_with
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,4 @@ def write_report(outcomes: Sequence[Outcome], path: Path) -> None:
 
 def is_report(path: Path) -> bool:
     """Whether an earlier job wrote this file, which the next may then replace."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b"".join(file.read(32).split()).startswith((b"[]", b'[{"input":'))
+    return starts_with(path, "[]", '[{"input":')

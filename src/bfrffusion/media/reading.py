@@ -52,6 +52,12 @@ def explaining_faults(name: str | os.PathLike[str]) -> Iterator[None]:
         raise PictureError(f"{name or 'The image'}: {_cause(Path(name), error)}") from error
 
 
+def stored_size(path: Path) -> tuple[int, int]:
+    """Width and height from the header alone, before any turn that the orientation asks for."""
+    with explaining_faults(path), Image.open(path, formats=FORMAT_NAMES) as image:
+        return image.size
+
+
 def read_face(path: Path, side: int) -> np.ndarray:
     """An aligned face as `(side, side, 3)` 8-bit RGB."""
     picture = read_picture(path)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 
 import lpips
 import torch
@@ -17,7 +18,7 @@ class Perceptual(nn.Module):
 
     widths: tuple[int, ...] = (64, 128, 256, 512, 512)
 
-    def __init__(self, vgg_file: str | None = None) -> None:
+    def __init__(self, vgg_file: str | Path | None = None) -> None:
         super().__init__()
         with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision the old way
             whole = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
@@ -31,7 +32,7 @@ class Perceptual(nn.Module):
                     {ours: file.get_tensor(its) for ours, its in names.items()}
                 )
         except (SafetensorError, RuntimeError) as error:
-            raise ModelError(f"{path} is not {VGG16.repository}'s {VGG16.filename}.") from error
+            raise ModelError(f"{path} is not {VGG16.place}'s {VGG16.filename}.") from error
         self.requires_grad_(False)
 
     def features(self, pictures: Tensor) -> list[Tensor]:

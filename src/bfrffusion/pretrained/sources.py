@@ -2,8 +2,11 @@
 
 import hashlib
 import re
+import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from http.client import HTTPException
 from pathlib import Path
 
 from bfrffusion.errors import ModelError
@@ -44,15 +47,38 @@ def _download(repository: str, files: Sequence[str], advice: str) -> Path:
         ) from error
 
 
-@dataclass(frozen=True)
-class HubFile:
-    """A published file that users can also supply themselves."""
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
-    repository: str
-    filename: str
+
+@dataclass(frozen=True)
+class Provenance:
+    """Which weights gave a figure."""
+
+    file: str
     sha256: str
+    published: bool
+    """Whether they are known to be the ones that their makers published."""
+
+    def __str__(self) -> str:
+        standing = "as published" if self.published else "not known to be the published network"
+        return f"{self.file} (SHA-256 {self.sha256[:12]}, {standing})"
+
+
+@dataclass(frozen=True)
+class PublishedFile(ABC):
+    """A file that its makers publish, and that users can also supply themselves."""
+
+    place: str
+    filename: str
+    sha256: str | None
+    """None where no source that can be trusted gives it."""
     option: str
     """How a user passes a copy."""
+
+    @abstractmethod
+    def _fetch(self, advice: str) -> Path: ...
 
     def locate(self, own_copy: str | Path | None = None) -> Path:
         """The user's copy if there is one, or else the download, with its hash checked."""
@@ -61,19 +87,51 @@ class HubFile:
                 raise ModelError(f"{own_copy}: no such file.")
             return Path(own_copy)
         advice = f"Get {self.filename} another way and pass it with {self.option}."
+        path = self._fetch(advice)
+        if self.sha256 and sha256_of(path) != self.sha256:
+            raise ModelError(f"{path} does not have the published SHA-256 hash. {advice}")
+        return path
+
+    def provenance(self, path: Path, downloaded: bool) -> Provenance:
+        """Of a file that `locate` gave."""
+        digest = (downloaded and self.sha256) or sha256_of(path)
+        name = f"{self.place}/{self.filename}" if downloaded else path.name
+        return Provenance(name, digest, downloaded or digest == self.sha256)
+
+
+class HubFile(PublishedFile):
+    """`place` is a repository on huggingface.co."""
+
+    def _fetch(self, advice: str) -> Path:
         # A file with the right hash cannot be out of date, so a cached one needs no network.
         from huggingface_hub import try_to_load_from_cache
 
-        cached = try_to_load_from_cache(self.repository, self.filename)
+        cached = try_to_load_from_cache(self.place, self.filename)
         if isinstance(cached, str):
             path = Path(cached)
         else:
-            path = _download(self.repository, [self.filename], advice) / self.filename
+            path = _download(self.place, [self.filename], advice) / self.filename
         if not path.is_file():
-            raise ModelError(f"huggingface.co/{self.repository} no longer has the file. {advice}")
-        with path.open("rb") as file:
-            if hashlib.file_digest(file, "sha256").hexdigest() != self.sha256:
-                raise ModelError(f"{path} does not have the published SHA-256 hash. {advice}")
+            raise ModelError(f"huggingface.co/{self.place} no longer has the file. {advice}")
+        return path
+
+
+class WebFile(PublishedFile):
+    """`place` is the address of a folder. The file is kept where PyTorch keeps its own."""
+
+    def _fetch(self, advice: str) -> Path:
+        from torch import hub
+
+        path, url = (
+            Path(hub.get_dir(), "checkpoints", self.filename),
+            f"{self.place}/{self.filename}",
+        )
+        try:
+            if not path.is_file():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                hub.download_url_to_file(url, str(path), self.sha256, sys.stderr.isatty())
+        except (OSError, RuntimeError, HTTPException) as error:
+            raise ModelError(f"Could not download {url} ({error}). {advice}") from error
         return path
 
 
@@ -87,5 +145,23 @@ VGG16 = HubFile(
     "timm/vgg16.tv_in1k",
     "model.safetensors",
     "57b026918159a6bf9faf8405c3a551903768e7138989d9c6224a14227203fad8",
-    "--set vgg=FILE",
+    "--vgg FILE (in training, --set vgg=FILE)",
+)
+INCEPTION = WebFile(
+    "https://github.com/mseitzer/pytorch-fid/releases/download/fid_weights",
+    "pt_inception-2015-12-05-6726825d.pth",
+    "6726825d0af5f729cebd5821db510b11b1cfad8faad88a03f1befd49fb9129b2",
+    "--inception FILE",
+)
+ARCFACE = WebFile(
+    "https://github.com/TencentARC/GFPGAN/releases/download/v0.1.0",
+    "arcface_resnet18.pth",
+    None,
+    "--arcface FILE",
+)
+LANDMARKS = WebFile(
+    "https://github.com/xinntao/facexlib/releases/download/v0.1.0",
+    "alignment_WFLW_4HG.pth",
+    "bbfd137307a4c7debd5c283b9b0ce539466cee417ac0a155e184d857f9f2899c",
+    "--landmarks FILE",
 )

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Batch, Stream
 from bfrffusion.devices import choose_device, fast_dtype
 from bfrffusion.errors import PictureError, list_some
+from bfrffusion.parallel import in_threads
 from bfrffusion.training.recipes import Recipe
 
 _MOST_WORKERS = 8
@@ -41,8 +41,7 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
 def require_readable(stream: Stream, examples: Sequence[Example], accelerator: Accelerator) -> None:
     """Fail now, in every process, on files that would otherwise stop the run hours in."""
     mine = examples[accelerator.process_index :: accelerator.num_processes]
-    with ThreadPoolExecutor() as pool:
-        found = list(filter(None, pool.map(partial(_fault, stream), mine)))
+    found = list(filter(None, in_threads(partial(_fault, stream), mine)))
     if faults := sorted(gather_object(found)):
         raise PictureError(f"Some pictures cannot be trained on: {list_some(faults, '; ')}.")
 

@@ -1,0 +1,81 @@
+"""Folders of damaged faces, which the same seed makes again."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from bfrffusion.data.degradation import CLEAN, DAMAGE_SIDE, PRESETS
+from bfrffusion.data.matching import by_name
+from bfrffusion.data.tables import write_table
+from bfrffusion.errors import PictureError, UsageError
+from bfrffusion.files import check_output, identities, identity, starts_with
+from bfrffusion.media.picture import Picture, resize
+from bfrffusion.media.reading import read_face, read_picture
+from bfrffusion.media.writing import write_picture
+from bfrffusion.parallel import in_threads
+
+MANIFEST = "manifest.csv"
+_COLUMNS = ["file", "source", "preset", "seed", "sigma", "scale", "noise", "quality"]
+_RARE_COLUMNS = ["cross_sigma", "angle", "grain", "sharpening"]
+
+
+class DamagedSet:
+    """A face's damage depends on its name and the seed, not on what else is in the folder."""
+
+    def __init__(
+        self,
+        clean: Path,
+        folder: Path,
+        preset: str = "paper",
+        seed: int = 0,
+        side: int | None = None,
+        overwrite: bool = False,
+    ) -> None:
+        if preset not in (*PRESETS, CLEAN):
+            raise UsageError(f"The preset must be one of {', '.join(PRESETS)} or {CLEAN}.")
+        self.clean, self.folder, self.preset, self.seed = clean, folder, preset, seed
+        self.side, self.overwrite = side, overwrite
+        self.sources = by_name(clean, skip=folder)
+        if identity(folder) == identity(clean):
+            raise UsageError("The damaged faces need a folder of their own.")
+        self._inputs = identities(self.sources.values())
+        ours = starts_with(folder / MANIFEST, ",".join(_COLUMNS))
+        check_output(folder / MANIFEST, overwrite or ours, self._inputs)
+
+    def write(self) -> Iterator[str | None]:
+        """Gives each face's fault, or None. The manifest is written after the last."""
+        rows = []
+        for outcome in in_threads(self._write_one, self.sources):
+            if isinstance(outcome, dict):
+                rows.append(outcome)
+            yield outcome if isinstance(outcome, str) else None
+        rare = [column for column in _RARE_COLUMNS if any(row.get(column) for row in rows)]
+        write_table(self.folder / MANIFEST, _COLUMNS + rare, rows)
+
+    def _write_one(self, name: str) -> dict[str, object] | str:
+        source, path = self.sources[name], self.folder / f"{name}.png"
+        try:
+            face = read_face(source, self.side) if self.side else read_picture(source).rgb()
+            damaged, parameters = self._damage(face, name)
+            # A stopped command finds some of its own results.
+            if not (path.exists() and np.array_equal(read_picture(path).pixels, damaged)):
+                check_output(path, self.overwrite, self._inputs)
+                write_picture(Picture(damaged), path)
+        except PictureError as error:
+            return str(error)
+        files = {"file": f"{name}.png", "source": source.relative_to(self.clean).as_posix()}
+        return files | {"preset": self.preset, "seed": self.seed} | parameters
+
+    def _damage(self, face: np.ndarray, name: str) -> tuple[np.ndarray, dict[str, object]]:
+        if self.preset == CLEAN:
+            return face, {}
+        rng = np.random.default_rng([self.seed, *hashlib.sha256(os.fsencode(name)).digest()])
+        damage = PRESETS[self.preset].draw(rng)
+        height, width = face.shape[:2]
+        zoom = max(1, DAMAGE_SIDE / max(width, height))
+        enlarged = resize(face, (round(zoom * width), round(zoom * height)))
+        return resize(damage.apply(enlarged, rng), (width, height)), asdict(damage)

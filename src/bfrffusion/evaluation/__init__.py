@@ -1,0 +1,1 @@
+"""The paper's metrics for any restorer's results, and reports of them."""
