@@ -96,7 +96,9 @@ def test_the_landmark_network_is_the_authors(landmarks, astronaut):
     assert layout(network) == expected["layout"]
     # Random weights peak on the edges, which their code cannot take, so points come from these.
     inner = np.pad(np.random.default_rng(0).random((98, 60, 60), np.float32), ((0,), (2,), (2,)))
-    network.register_forward_hook(lambda *given: maps.extend(given[-1]) or torch.tensor(inner)[None])
+    network.register_forward_hook(
+        lambda *given: maps.extend(given[-1]) or torch.tensor(inner)[None]
+    )
     points = network.locate(astronaut)
     heat = maps[0][::14, 5::20, 7::20].flatten()
     np.testing.assert_allclose(heat, expected["heat"], atol=1e-4 * float(heat.abs().max()))

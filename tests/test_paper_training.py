@@ -1,6 +1,9 @@
 """The paper's recipe and its ablations, at the size of paper-tiny."""
 
+import resource
 import shutil
+import subprocess
+import sys
 from dataclasses import asdict
 
 import pytest
@@ -152,3 +155,17 @@ def test_ready_pairs_are_found_and_checked(train, faces, tmp_path):
     )
     (tmp_path / "set/train/lq/2.png").unlink()
     assert "hq/2.png" in train(tmp_path / "other", data=tmp_path / "set/train").err
+
+
+@pytest.mark.full
+def test_the_full_size_model_takes_a_step_in_each_phase(faces, tmp_path):
+    changes = "stable_diffusion=", "gradient_checkpointing=true", "checkpoint_every=1"
+    options = "--data", faces, "-o", tmp_path, *settings_options(*SHORT, *changes)
+    subprocess.run([sys.executable, "-m", "bfrffusion", "train", "paper", *options], check=True)
+    print(f"peak memory {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.1f} GB")
+    first, second = (weights_at(tmp_path, step) for step in (1, 2))
+    assert first["sdrm.image.14.weight"].any()  # it started at zero
+    assert changed_parts(first, second) == ADDED | DECODER
+    state = torch.load(tmp_path / "checkpoints/step-1/optimizer.bin", mmap=True)["state"]
+    assert sum(each["exp_avg"].numel() for each in state.values()) == pytest.approx(334e6, rel=0.01)
+    shutil.rmtree(tmp_path)  # 25 GB

@@ -14,7 +14,7 @@ from helpers import launch, log_of, settings_options
 from safetensors.torch import load_file
 
 from bfrffusion.cli import main
-from bfrffusion.training.processes import share_out
+from bfrffusion.training.sharing import share_out
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 # The decoder joins after step 2. Three faces fall unevenly to two processes.

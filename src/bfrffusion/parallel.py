@@ -4,10 +4,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
+"""Passes items on, given their number and a description, and may show the progress."""
 
 _MOST_THREADS = 16
 

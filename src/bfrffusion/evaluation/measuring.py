@@ -1,9 +1,8 @@
 """One pass over the pictures, which decodes each once for all metrics."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
@@ -15,10 +14,7 @@ from bfrffusion.evaluation.frechet import FEATURES, Moments, Statistics, load_st
 from bfrffusion.evaluation.metrics import Fid, Metric, PairMetric
 from bfrffusion.evaluation.subjects import Subjects, describe_sizes
 from bfrffusion.media.reading import read_picture
-from bfrffusion.parallel import in_threads
-
-Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
-"""Passes items on, given their number and a description, and may show the progress."""
+from bfrffusion.parallel import Track, in_threads
 
 
 @dataclass

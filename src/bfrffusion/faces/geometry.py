@@ -35,12 +35,18 @@ def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     return points @ matrix[:2, :2].T + matrix[:2, 2]
 
 
+def similarity(source: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """The turn, zoom and shift that best take `(n, 2)` points to others, by least squares."""
+    source, target = (points[:, 0] + 1j * points[:, 1] for points in (source, target))
+    (turn, shift), *_ = np.linalg.lstsq(np.stack([source, np.ones(len(source))], 1), target)
+    return np.array(
+        [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
+    )
+
+
 def alignment(landmarks: np.ndarray, side: int = TEMPLATE_SIDE) -> np.ndarray:
-    """The least-squares similarity from a picture with these `(5, 2)` landmarks to a crop."""
-    source, target = (points[:, 0] + 1j * points[:, 1] for points in (landmarks, TEMPLATE))
-    (turn, shift), *_ = np.linalg.lstsq(np.stack([source, np.ones(5)], 1), target)
-    matrix = [[turn.real, -turn.imag, shift.real], [turn.imag, turn.real, shift.imag], [0, 0, 1]]
-    return scaling(side / TEMPLATE_SIDE) @ np.array(matrix)
+    """The transform from a picture with these `(5, 2)` landmarks to an aligned crop."""
+    return scaling(side / TEMPLATE_SIDE) @ similarity(landmarks, TEMPLATE)
 
 
 def footprint(

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 
 from bfrffusion.errors import PictureError
-from bfrffusion.files import atomic
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import explaining_faults, require_square
 
@@ -51,12 +50,11 @@ def read_map(path: Path) -> np.ndarray:
     return classes.astype(np.uint8)
 
 
-def write_map(classes: np.ndarray, path: Path) -> None:
+def map_image(classes: np.ndarray) -> Image.Image:
     """With a palette, so that any viewer shows the classes in colour."""
     image = Image.fromarray(classes)
     image.putpalette(PALETTE.tobytes())
-    with atomic(path) as partial:
-        image.save(partial, "PNG")
+    return image
 
 
 def resize_map(classes: np.ndarray, side: int) -> np.ndarray:

@@ -17,9 +17,9 @@ from bfrffusion.training.ema import MovingAverage
 from bfrffusion.training.journal import Journal, Watcher
 from bfrffusion.training.objective import Objective
 from bfrffusion.training.presets import make_objective
-from bfrffusion.training.processes import Piece, make_accelerator, require_readable, steps_of
 from bfrffusion.training.recipes import Recipe
 from bfrffusion.training.run import Run
+from bfrffusion.training.sharing import Piece, make_accelerator, require_readable, steps_of
 from bfrffusion.training.validation import validate
 
 
@@ -119,4 +119,4 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
             dtype = getattr(torch, recipe.model_dtype)
             save_model(objective.model, run.model_file, dtype, weights)
             watcher.finished(run.model_file)
-    accelerator.end_training()
+    accelerator.wait_for_everyone()

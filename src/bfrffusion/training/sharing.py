@@ -1,4 +1,4 @@
-"""The processes of a run: their precision, and each one's share of the work."""
+"""A run's precision, and each process's share of its work."""
 
 import math
 import os
@@ -13,9 +13,10 @@ from torch.utils.data import DataLoader
 
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Batch, Stream
-from bfrffusion.devices import choose_device, fast_dtype
+from bfrffusion.devices import fast_dtype
 from bfrffusion.errors import PictureError, list_some
 from bfrffusion.parallel import in_threads
+from bfrffusion.processes import join_processes
 from bfrffusion.training.recipes import Recipe
 
 _MOST_WORKERS = 8
@@ -26,13 +27,12 @@ Piece = tuple[Batch, float]
 
 def make_accelerator(recipe: Recipe) -> Accelerator:
     """Under `accelerate launch`, its configuration chooses the precision; else the hardware."""
-    device = choose_device()
+    device = join_processes().device
     fastest = "bf16" if fast_dtype(device) == torch.bfloat16 else "no"
     precision = os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
     # Parts of an objective rest during some phases.
     ddp = DistributedDataParallelKwargs(find_unused_parameters=True, gradient_as_bucket_view=True)
     return Accelerator(
-        cpu=device.type == "cpu",  # without it, processes on CPUs would not find each other
         mixed_precision=precision if recipe.mixed_precision else "no",
         kwargs_handlers=[ddp],
     )

@@ -1,0 +1,82 @@
+"""`bfrffusion pfhq build`: every stage in turn."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from bfrffusion.cli.console import say, tracked
+from bfrffusion.cli.pfhq import making, shared, sorting
+from bfrffusion.cli.shared import ArcFaceFile, Steps
+from bfrffusion.cli.train import train
+from bfrffusion.errors import UsageError, needs_extra
+from bfrffusion.options import Sampling
+from bfrffusion.pretrained.sources import FACE_PARSER
+
+
+def build(
+    output: shared.Folder,
+    budget: Annotated[int, Option(min=1, help="The most faces to generate.")],
+    real_faces: Annotated[
+        Path | None, Option(help="Aligned faces to train on, whose look-alikes are dropped.")
+    ] = None,
+    real_maps: Annotated[Path | None, Option(help="Their maps. Default: parse them.")] = None,
+    map_model: Annotated[str | None, Option(help="Default: train one by --map-recipe.")] = None,
+    face_model: Annotated[str | None, Option(help="Default: train one by --face-recipe.")] = None,
+    map_recipe: Annotated[str, Option(help="A preset or a TOML file.")] = "pfhq-maps",
+    face_recipe: Annotated[str, Option(help="A preset or a TOML file.")] = "pfhq-controlnet",
+    train_per_group: shared.TrainPerGroup = shared.TRAIN_PER_GROUP,
+    test_per_group: shared.TestPerGroup = shared.TEST_PER_GROUP,
+    min_sharpness: shared.MinSharpness = shared.MIN_SHARPNESS,
+    min_angle: shared.MinAngle = shared.MIN_ANGLE,
+    allow_unbalanced: shared.AllowUnbalanced = False,
+    seed: Annotated[int, Option(min=0, max=2**62, help="The first map's; the rest count up.")] = 0,
+    steps: Steps = Sampling.steps,
+    parser: shared.Parser = FACE_PARSER,
+    fairface: shared.FairFaceFile = None,
+    arcface: ArcFaceFile = None,
+) -> None:
+    """Run every stage, until all groups are full or the budget is spent. It resumes."""
+    if not (real_faces or (map_model and face_model)):
+        raise UsageError("Give --real-faces to train on, or both --map-model and --face-model.")
+    if any(real and real.resolve() in output.resolve().parents for real in (real_faces, real_maps)):
+        raise UsageError("The data set cannot lie inside the folder that it is trained on.")
+    with needs_extra("pfhq"):
+        from bfrffusion.pfhq.build import Factory
+        from bfrffusion.pfhq.generate import FaceSampler, MapSampler
+        from bfrffusion.pfhq.layout import check_folder
+        from bfrffusion.pfhq.select import Rules, Selection
+        from bfrffusion.pretrained.fairface import FairFace
+        from bfrffusion.training.presets import load_recipe
+
+    # Whatever can fail does so before days of training.
+    rules = Rules(train_per_group, test_per_group, min_sharpness, min_angle)
+    steps = Sampling(steps=steps).steps
+    for recipe in (map_recipe, face_recipe):
+        load_recipe(recipe)
+    check_folder(output)
+    crew, work = shared.assemble_crew("auto"), output / "work"
+    classifier = FairFace(fairface, crew.device)
+    real = sorting.real_people(real_faces, arcface, "auto") if crew.is_main else None
+
+    if real_faces and not (map_model and face_model):
+        if not real_maps:
+            making.parse(real_faces, real_maps := work / "real-maps", parser)
+        if not map_model:
+            train(map_recipe, real_maps, work / "map-model")
+        if not face_model:
+            train(face_recipe, real_faces, work / "face-model", real_maps)
+        crew.gather([])
+    maps = MapSampler(map_model or str(work / "map-model"), steps, crew)
+    faces = FaceSampler(face_model or str(work / "face-model"), steps, crew)
+
+    factory = Factory(maps, faces, classifier, crew, work)
+    with Selection(rules, real) as selection:
+        for made in factory.fill(selection, range(seed, seed + budget), tracked):
+            if crew.is_main:
+                lacking = sum(selection.shortfalls().values())
+                say(f"{made:,} of at most {budget:,} faces made; {lacking:,} places to fill.")
+    if crew.is_main:
+        labels = f"FairFace's guesses, by {classifier.provenance}"
+        sorting.deliver(selection, factory.faces_folder, output, labels, allow_unbalanced)
+        sorting.pair(output, seed)

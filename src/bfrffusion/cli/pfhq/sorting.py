@@ -1,0 +1,114 @@
+"""The stages that turn a folder of faces into a data set."""
+
+import random
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from bfrffusion.cli import degrade
+from bfrffusion.cli.console import count, say, tracked
+from bfrffusion.cli.pfhq import shared
+from bfrffusion.cli.shared import ArcFaceFile, Device, Overwrite
+from bfrffusion.errors import BfrffusionError, UsageError, needs_extra
+from bfrffusion.files import identity
+
+if TYPE_CHECKING:
+    from bfrffusion.pfhq.privacy import RealPeople
+    from bfrffusion.pfhq.select import Selection
+
+
+def classify(
+    faces: Annotated[Path, Argument(help="A folder of aligned faces.")],
+    output: Annotated[Path, Option("-o", "--output", dir_okay=False, help="The CSV to write.")],
+    fairface: shared.FairFaceFile = None,
+    device: Device = "auto",
+    overwrite: Overwrite = False,
+) -> None:
+    """Label faces with a model's guesses at race, gender and age. The same command resumes."""
+    with needs_extra("pfhq"):
+        from bfrffusion.pfhq.classify import classify
+        from bfrffusion.pretrained.fairface import FairFace
+    crew = shared.assemble_crew(device)
+    faults = classify(faces, output, FairFace(fairface, crew.device), crew, overwrite)
+    shared.finish(crew, faults, f"The labels are in {output}")
+
+
+def select(
+    images: Annotated[Path, Argument(help="A folder of aligned faces.")],
+    labels: Annotated[Path, Option(dir_okay=False, help="A CSV of file, race, gender and age.")],
+    output: shared.Folder,
+    train_per_group: shared.TrainPerGroup = shared.TRAIN_PER_GROUP,
+    test_per_group: shared.TestPerGroup = shared.TEST_PER_GROUP,
+    min_sharpness: shared.MinSharpness = shared.MIN_SHARPNESS,
+    allow_unbalanced: shared.AllowUnbalanced = False,
+    seed: Annotated[int, Option(min=0, help="Of the draw.")] = 0,
+    real_faces: Annotated[
+        Path | None, Option(help="The generator's training faces, whose look-alikes are dropped.")
+    ] = None,
+    min_angle: shared.MinAngle = shared.MIN_ANGLE,
+    arcface: ArcFaceFile = None,
+    device: Device = "auto",
+) -> None:
+    """Draw sharp, distinct faces equally from the 48 groups, into training and test splits."""
+    from bfrffusion.data.matching import by_name
+    from bfrffusion.pfhq.labels import read_labels
+    from bfrffusion.pfhq.layout import check_folder
+    from bfrffusion.pfhq.select import UNLABELLED, Rules, Selection
+
+    rules = Rules(train_per_group, test_per_group, min_sharpness, min_angle)
+    pictures = by_name(images, skip=output)
+    if identity(output) == identity(images):
+        raise UsageError("The data set needs a folder of its own.")
+    check_folder(output)
+    candidates = read_labels(labels, pictures)
+    random.Random(seed).shuffle(candidates)
+    with Selection(rules, real_people(real_faces, arcface, device)) as selection:
+        selection.removed[UNLABELLED] = len(pictures) - len(candidates)
+        selection.consider(candidates, tracked)
+    deliver(selection, images, output, labels.name, allow_unbalanced)
+
+
+def real_people(faces: Path | None, arcface: Path | None, device: str) -> "RealPeople | None":
+    if not faces:
+        if arcface:
+            raise UsageError("--arcface has nothing to compare with: add --real-faces DIR.")
+        return None
+    from bfrffusion.devices import choose_device
+    from bfrffusion.pfhq.privacy import RealPeople
+
+    return RealPeople(faces, arcface, choose_device(device), tracked)
+
+
+def deliver(
+    selection: "Selection", sources: Path, output: Path, labels: str, allow_unbalanced: bool
+) -> None:
+    """Say what was removed and what is lacking, and write the set if it may be written."""
+    from bfrffusion.pfhq.layout import write_set
+
+    for fault in selection.faults:
+        say(fault, problem=True)
+    if removed := [f"{n:,} {reason}" for reason, n in selection.removed.items() if n]:
+        say(f"Passed over: {', '.join(removed)}.")
+    short, wanted = selection.shortfalls(), selection.rules.per_group
+    for group, lacking in short.items():
+        say(f"{group} is short by {lacking:,}: it has {wanted - lacking:,} of {wanted:,}.", True)
+    if short and not (allow_unbalanced and any(selection.members.values())):
+        raise BfrffusionError(
+            f"No set was written, since faces are lacking in {count(len(short), 'group')}."
+            " Add faces, ask for fewer in each group, or pass --allow-unbalanced."
+        )
+    written = write_set(selection, sources, output, labels, tracked)
+    say(f"Wrote {count(written, 'face')}, a manifest and a datasheet to {output}.")
+
+
+def pair(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A data set, with train/hq or test/hq.")],
+    seed: Annotated[int, Option(min=0, help="Of the damage.")] = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Add each face's damaged copy, by Eq. 15."""
+    from bfrffusion.pfhq.layout import pair
+
+    whole = [degrade.write_set(split) for split in pair(folder, seed, overwrite)]
+    raise Exit(0 if all(whole) else 1)

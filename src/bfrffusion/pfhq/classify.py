@@ -1,0 +1,64 @@
+"""Labelling aligned faces with FairFace's guesses at their appearance."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from bfrffusion.data.matching import by_name
+from bfrffusion.data.tables import read_table, write_table
+from bfrffusion.errors import PictureError
+from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE, similarity, warp
+from bfrffusion.files import check_output, identities, starts_with
+from bfrffusion.media.reading import read_face
+from bfrffusion.pfhq.crew import Crew
+from bfrffusion.pfhq.groups import group_of
+from bfrffusion.pfhq.labels import COLUMNS
+from bfrffusion.pretrained.fairface import SIDE, FairFace
+
+_COLUMNS = [*COLUMNS, "network", "bytes"]
+_SAVED_EVERY = 5000  # faces
+
+
+def crop_for(fairface: FairFace, face: np.ndarray) -> np.ndarray:
+    """From the FFHQ template at 512 px to FairFace's, so that no detector is needed."""
+    matrix = similarity(TEMPLATE[: len(fairface.template)], fairface.template)
+    return warp(face, matrix, (SIDE, SIDE), cv2.BORDER_REPLICATE).clip(0, 255) / 255
+
+
+def classify(
+    faces: Path, labels: Path, fairface: FairFace, crew: Crew, overwrite: bool = False
+) -> list[str]:
+    """Add to `labels` the faces that it lacks. Gives the faults of those that cannot be read."""
+    files, network = by_name(faces), fairface.provenance.sha256[:16]
+    ours = starts_with(labels, ",".join(_COLUMNS))
+    check_output(labels, overwrite or ours, identities(files.values()))
+    columns, rows = _COLUMNS, {}
+    if ours and not overwrite:  # they may hold corrections
+        table = read_table(labels, _COLUMNS)
+        columns, rows = table.columns, {row.cells["file"]: row.cells for row in table.rows}
+    origins = {
+        file: {
+            "file": file.relative_to(faces).as_posix(),
+            "network": f"fairface {network}",
+            "bytes": str(file.stat().st_size if file.exists() else 0),
+        }
+        for file in files.values()
+    }
+    wanted = [
+        f for f, now in origins.items() if not now.items() <= rows.get(now["file"], {}).items()
+    ]
+    crew.gather([])  # all have read the file before one writes it
+    faults = []
+    for start in range(0, len(wanted), _SAVED_EVERY):
+        mine = []
+        for (file,) in crew.share(wanted[start : start + _SAVED_EVERY], "Classifying"):
+            try:
+                guesses = fairface(crop_for(fairface, read_face(file, TEMPLATE_SIDE)))
+                mine.append(origins[file] | group_of(*guesses)._asdict())
+            except PictureError as error:
+                faults.append(str(error))
+        rows |= {row["file"]: row for row in crew.gather(mine)}
+        if crew.is_main:
+            write_table(labels, columns, (rows[name] for name in sorted(rows)))
+    return crew.gather(faults)

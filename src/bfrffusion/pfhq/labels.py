@@ -1,0 +1,35 @@
+"""Label files: each picture's group."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from bfrffusion.data.tables import read_table
+from bfrffusion.errors import BfrffusionError, list_some
+from bfrffusion.pfhq.groups import Group, group_of
+
+COLUMNS = ["file", *Group._fields]
+
+
+class Candidate(NamedTuple):
+    file: Path
+    group: Group
+
+
+def read_labels(path: Path, pictures: Mapping[str, Path]) -> list[Candidate]:
+    """The labelled ones of `pictures`, in their order. Every row must name one of them."""
+    table = read_table(path, COLUMNS)
+    rows, unknown = table.by_name(pictures)
+    faults = [(row.line, f"there is no picture '{row.cells['file']}'") for row in unknown]
+    candidates = []
+    for name, file in pictures.items():
+        if row := rows.get(name):
+            words = (row.cells[column] for column in Group._fields)
+            try:
+                candidates.append(Candidate(file, group_of(*words)))
+            except ValueError as error:
+                faults.append((row.line, str(error)))
+    if faults:
+        lines = [f"line {line}: {fault}" for line, fault in sorted(faults)]
+        raise BfrffusionError(f"{path}, {list_some(lines, '; ')}.")
+    return candidates

@@ -1,0 +1,34 @@
+"""How close a generated face comes to any real person that its generator was trained on."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bfrffusion.data.matching import by_name
+from bfrffusion.errors import ModelError
+from bfrffusion.media.reading import read_picture
+from bfrffusion.parallel import Track, in_threads
+from bfrffusion.pretrained.arcface import angles, load_arcface
+from bfrffusion.pretrained.sources import ARCFACE
+
+
+class RealPeople:
+    def __init__(
+        self, faces: Path, own_copy: Path | None, device: torch.device, track: Track
+    ) -> None:
+        files, weights = by_name(faces).values(), ARCFACE.locate(own_copy)
+        self.provenance = ARCFACE.provenance(weights, downloaded=own_copy is None)
+        self._arcface = load_arcface(weights).to(device)
+        pictures = track(in_threads(read_picture, files), len(files), "Real faces")
+        self._embeddings = np.concatenate([self._arcface.embed([x.rgb()]) for x in pictures])
+        if not np.isfinite(self._embeddings).all():
+            raise ModelError(f"{weights} gives embeddings that are not finite.")
+
+    def __len__(self) -> int:
+        return len(self._embeddings)
+
+    def nearest_angle(self, face: np.ndarray) -> float:
+        """In degrees, for an aligned 8-bit RGB face."""
+        (embedding,) = self._arcface.embed([face])
+        return float(angles(embedding, self._embeddings[(self._embeddings @ embedding).argmax()]))
