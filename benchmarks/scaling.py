@@ -27,7 +27,7 @@ def run(name, count, *arguments):
     assert status == 0
     print(
         f"{name}, {count:,} pictures: {time.monotonic() - start:.1f} s,"
-        f" {usage.ru_utime + usage.ru_stime:.1f} s of processor time, {usage.ru_maxrss / 1e3:.0f} MB",
+        f" {usage.ru_utime + usage.ru_stime:.1f} s on a core, {usage.ru_maxrss / 1e3:.0f} MB",
         flush=True,
     )
 

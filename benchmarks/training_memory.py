@@ -40,7 +40,7 @@ for checkpointing in ("false", "true"):
             trained = sum(w.numel() for w in objective.parameters() if w.requires_grad)
             print(
                 f"checkpointing {checkpointing}, {trained / 1e6:,.0f} M of {weights / 1e6:,.0f} M"
-                f" trained: weights, gradients and AdamW {(4 * weights + 12 * trained) / GB:.1f} GB,"
+                f" trained: with gradients and AdamW {(4 * weights + 12 * trained) / GB:.1f} GB,"
                 f" half-precision copies {2 * weights / GB:.1f} GB,"
                 f" activations {activations(objective, 1) / GB:.2f} GB a face"
             )

@@ -5,9 +5,7 @@ num_processes: 4
 mixed_precision: bf16
 fsdp_config:
   fsdp_version: 2
-  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP
-  # Only blocks whose weights are used through their own forward may be listed.
-  fsdp_transformer_layer_cls_to_wrap: ResnetBlock2D,FeedForward,ChannelAttention,GatedFeedForward
+  fsdp_auto_wrap_policy: TRANSFORMER_BASED_WRAP  # the objective names its own blocks
   fsdp_reshard_after_forward: true
   fsdp_cpu_ram_efficient_loading: false
   fsdp_state_dict_type: SHARDED_STATE_DICT

@@ -13,6 +13,8 @@ def initialise_with_fsdp(self, *arguments, fsdp_plugin=None, **options):
     if fsdp_plugin:
         self.distributed_type = PartialState().distributed_type = DistributedType.FSDP
         self.fsdp_plugin = fsdp_plugin
+        if self.mixed_precision != "no":
+            fsdp_plugin.set_mixed_precision(self.mixed_precision)
 
 
 AcceleratorState.__init__ = initialise_with_fsdp

@@ -60,6 +60,25 @@ def test_nothing_is_lost(cli, clean):
     assert [row["seed"] for row in manifest(clean / "lq")] == ["1", "1"]
 
 
+def test_a_large_face_is_damaged_as_much(cli, clean, tmp_path):
+    (large := tmp_path / "large").mkdir()
+    Image.open(clean / "a.png").resize((1024, 1024), Image.NEAREST).save(large / "a.png")
+    for folder in (clean, large):
+        cli("degrade", folder, "-o", tmp_path / f"{folder.name}-lq")
+    assert (
+        psnr(
+            *(Image.open(tmp_path / f"{x}-lq/a.png").resize((512, 512)) for x in ("clean", "large"))
+        )
+        > 45
+    )
+
+
+def test_a_second_source_adds_to_the_manifest(cli, clean, faces, tmp_path):
+    for source in (clean, faces):
+        cli("degrade", source, "-o", tmp_path / "lq")
+    assert len(manifest(tmp_path / "lq")) == 8
+
+
 def test_clean_faces_are_only_resized(cli, faces, tmp_path):
     cli("degrade", faces, "-o", tmp_path, "--preset", "clean", "--size", 32)
     assert psnr(Image.open(tmp_path / "0.png"), Image.open(faces / "0.png").reduce(2)) > 50

@@ -225,11 +225,15 @@ def test_the_makers_fairface_file_and_resuming(cli, faces, fairface, tmp_path):
     shutil.copytree(faces, folder := tmp_path / "faces", ignore=lambda *_: ["2.png", "3.png"])
     command = "pfhq", "classify", folder, "-o", (labels := tmp_path / "labels.csv"), "--fairface"
     assert cli(*command, official).status == 0
-    labels.write_text(labels.read_text().replace("Asian", "Other", 1))  # a user's correction
+    corrected = labels.read_text().replace("Asian", "Other", 1).replace(",", ";")
+    labels.write_text(corrected, encoding="utf-8-sig")
     shutil.copy(faces / "2.png", folder)
     cli(*command, official)
     groups = [(row["race"], row["gender"], row["age"]) for row in rows_of(labels)]
     assert groups == [("Other", "female", "50+")] + 4 * [("Asian", "female", "50+")]
+
+    shutil.copy(faces / "3.png", folder / "0.png")
+    assert "from another picture" in cli(*command, official).err
 
     face = np.zeros((512, 512, 3), np.uint8)
     x, y = TEMPLATE[0].round().astype(int)

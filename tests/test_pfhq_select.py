@@ -109,7 +109,8 @@ def test_bad_labels_are_named_by_line(select, pool):
     (pool / "labels.csv").write_text(text + "lost.png,Asian,male,0-9\n")
     error = select().err
     assert "line 3: the age 'Oct-19'" in error
-    assert "line 146: there is no picture 'lost.png'" in error
+    (pool / "labels.csv").write_text(text.replace("Oct-19", "10-19") + "lost.png,Asian,male,0-9\n")
+    assert "no picture for 'lost.png' (line 146)" in select().err
 
 
 def test_a_users_own_files_are_never_replaced(select, pool):

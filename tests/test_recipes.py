@@ -77,6 +77,10 @@ def test_the_papers_recipe_is_section_iv_a():
     assert rates == pytest.approx([1e-4, 1e-4, 1e-4, 1e-4, 0.853553e-4, 0.5e-4, 0], abs=1e-10)
 
 
+def test_the_released_damage_replaces_eq_15():
+    assert load_recipe("paper-released") == load_recipe("paper", ["mix=released"])
+
+
 def test_a_file_keeps_the_rest_of_its_presets_model(tmp_path):
     (tmp_path / "recipe.toml").write_text('preset = "paper-b"\n[model]\nside = 256\n')
     model = load_recipe(str(tmp_path / "recipe.toml")).model
@@ -87,7 +91,6 @@ def test_a_file_keeps_the_rest_of_its_presets_model(tmp_path):
     ("preset", "changes", "message"),
     [
         ("paper-finetune", [], "start_from=FILE"),
-        ("paper-g", ["start_from=a.ckpt"], "exclude each other"),
         ("paper-tiny", ["model.prompt=clip"], "needs the text encoder"),
         ("paper", ["unfreeze_at=0.5"], "the nearest is 'unfreeze"),
         ("paper", ["unfreeze_from=100000"], "less than or equal to 1"),

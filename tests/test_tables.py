@@ -15,6 +15,7 @@ def table(tmp_path, content):
         'file,race\n"a, b.png",Asian\n',
         "\ufeffFILE;Race \r\n\r\n;\r\na, b.png; Asian\r\n;\r\n",
         "sep=\t\nMy labels\n\n\trace\tfile\t\n\tAsian\ta, b.png\t\n",
+        '"file";"race"\n"a, b.png";"Asian"',
         'file, race\r"a, b.png", "Asian"',
     ],
 )
@@ -27,6 +28,7 @@ def test_as_spreadsheets_save_it(tmp_path, text):
     ("content", "message"),
     [
         (b"file;ethnicity\na;b", "it lacks race"),
+        (b'file,race\na,"b\nc,d\n', "quotation mark"),
         (b"", "it lacks file, race"),
         (b"file,race,Race\n", "two columns named 'race'"),
         (b"file,race\n\na,b.png,Asian", "line 3: there are more cells"),

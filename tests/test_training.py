@@ -113,8 +113,28 @@ def test_a_run_inside_its_data_folder_resumes(train, faces, tmp_path):
     assert "resuming from step 1" in train(data / "run", "steps=1", data=data).out
 
 
+def test_a_finished_run_stays_finished_without_its_checkpoints(train, tmp_path):
+    train(tmp_path, "steps=1")
+    shutil.rmtree(tmp_path / "checkpoints")
+    assert "resuming from step 1" in train(tmp_path, "steps=1").out
+    assert not (tmp_path / "checkpoints").exists()
+
+
+def test_our_own_products_are_not_taken_for_clean_faces(cli, train, faces, tmp_path):
+    shutil.copytree(faces, data := tmp_path / "data")
+    train(data / "run", "steps=1", data=data)
+    for preset in ("mild", "severe"):
+        assert "Wrote 6 faces" in cli("degrade", data, "-o", data / preset, "--preset", preset).out
+    assert len(split_folder(data, 0).training) == 6
+    shutil.copytree(faces, tmp_path / "pairs/GT")
+    shutil.copytree(faces, tmp_path / "pairs/LQ")
+    (example, *rest) = split_folder(tmp_path / "pairs", 0).training
+    assert (example.target.parent.name, example.given.parent.name, len(rest)) == ("GT", "LQ", 5)
+
+
 def test_a_damaged_checkpoint_is_named(train, tmp_path):
     train(tmp_path, "steps=1")
+    (tmp_path / "model.safetensors").unlink()
     (tmp_path / "checkpoints/step-1/optimizer.bin").write_bytes(b"")
     assert "step-1 cannot be loaded" in train(tmp_path, "steps=1").err
 
@@ -125,6 +145,13 @@ def test_a_non_finite_loss_stops_the_run(train, tmp_path, monkeypatch):
     assert (call.status, "not finite at step 4" in call.err) == (1, True)
     assert [path.name for path in (tmp_path / "checkpoints").iterdir()] == ["step-2"]
     assert not (tmp_path / "model.safetensors").exists()
+    monkeypatch.undo()
+    start = f"start_from={tmp_path / 'checkpoints/step-2'}"
+    assert train(tmp_path / "next", start, "steps=1", "learning_rate=1e-9").status == 0
+    saved = load_file(tmp_path / "checkpoints/step-2/model.safetensors")["model.head.weight"]
+    torch.testing.assert_close(
+        load_model(tmp_path / "next").head.weight, saved, rtol=1e-3, atol=1e-7
+    )
 
 
 def test_unreadable_faces_are_reported_before_the_first_step(train, faces, tmp_path):

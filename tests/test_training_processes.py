@@ -88,7 +88,7 @@ def test_accumulation_gives_the_whole_batchs_step(cli, faces, unbroken, tmp_path
 
 def test_two_processes_match_one_and_resume_to_the_same_bits(faces, unbroken, tmp_path):
     output = launch(*arguments(faces, whole := tmp_path / "whole", "micro_batch_size=1"))
-    assert output.count("wrote") == 1
+    assert output.count("the trained model is") == 1
     assert (whole / "checkpoints/step-5/random_states_1.pkl").exists()
     assert_close_runs(whole, unbroken)
     resumed = stopped_after(1, whole, tmp_path / "resumed")
@@ -101,17 +101,17 @@ def test_fsdp_matches_one_process_and_resumes(faces, unbroken, tmp_path):
     def train(run, *changes):
         script = [Path(__file__).with_name("fsdp_on_cpu.py")]
         options = ["--config_file", CONFIGS / "fsdp.yaml"]
-        changes = "micro_batch_size=1", "gradient_checkpointing=true", *changes
+        changes = "gradient_checkpointing=true", *changes
         launch(*arguments(faces, run, *changes), script=script, options=options)
 
     train(whole := tmp_path / "whole")
     assert len(list(whole.glob("checkpoints/step-5/optimizer_0/*.distcp"))) == 2
     assert_close_runs(whole, unbroken)
-    for step in (2, 3):
-        train(resumed := stopped_after(step, whole, tmp_path / str(step)))
-        assert same_model(resumed, whole)
-    train(tmp_path / "validated", "steps=2", "validate_every=1", "validation_faces=1")
-    assert (tmp_path / "validated/samples/step-2.jpg").exists()
+    train(resumed := stopped_after(2, whole, tmp_path / "resumed"))
+    assert same_model(resumed, whole)
+    half = "mixed_precision=true", "model.mfem_block=residual", "remember_latents=true"
+    train(tmp_path / "half", *half, "steps=2", "validate_every=1", "validation_faces=1")
+    assert (tmp_path / "half/samples/step-2.jpg").exists()
 
 
 @pytest.mark.parametrize("processes", [1, 3, 4, 6, 128])

@@ -1,6 +1,7 @@
 """Writing files safely: never half of one, and never over the wrong one."""
 
 import uuid
+from codecs import BOM_UTF8
 from collections.abc import Container, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,12 +43,14 @@ def identities(paths: Iterable[Path]) -> set[Identity]:
 
 
 def starts_with(path: Path, *beginnings: str) -> bool:
-    """Whether there is a file that begins so, white space aside: one of our own, then."""
+    """Whether there is a file that begins so, white space and quotes aside: one of our own."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        start = b"".join(file.read(256).split())
-    return any(start.startswith(b"".join(text.encode().split())) for text in beginnings)
+        start = b"".join(file.read(256).removeprefix(BOM_UTF8).replace(b'"', b"").split())
+    return any(
+        start.startswith(b"".join(text.replace('"', "").encode().split())) for text in beginnings
+    )
 
 
 def check_output(path: Path, overwrite: bool, inputs: Container[Identity]) -> None:

@@ -8,12 +8,11 @@ from accelerate import PartialState
 
 from bfrffusion.devices import choose_device
 
-_PATIENCE = timedelta(hours=24)  # the others wait while the main process writes a whole data set
 
-
-def join_processes(device: str = "auto") -> PartialState:
+def join_processes(patience: timedelta, device: str = "auto") -> PartialState:
+    """A process waits for the others as long as the first call's `patience`."""
     # Unless told that they are on CPUs, processes without a GPU do not look for each other.
-    state = PartialState(cpu=choose_device(device).type == "cpu", timeout=_PATIENCE)
+    state = PartialState(cpu=choose_device(device).type == "cpu", timeout=patience)
     atexit.register(_leave)
     return state
 

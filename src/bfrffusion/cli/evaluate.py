@@ -1,5 +1,7 @@
 """`bfrffusion evaluate`."""
 
+import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,10 +18,10 @@ if TYPE_CHECKING:
 
 # How each kind of report begins. An earlier report is replaced without --overwrite.
 _REPORTS = {
-    "json": '{"mean":{',
-    "csv": "method,file",
-    "summary": "method,metric,column,",
-    "html": '<!doctype html><html lang="en" data-report="bfrffusion">',
+    "json": ['{"mean":{'],
+    "csv": [f"method,file,{metric}" for metric in ("psnr", "ssim", "lpips", "deg", "lmd")],
+    "summary": ["method,metric,column,group,pictures,"],
+    "html": ['<!doctype html><html lang="en" data-report="bfrffusion">'],
 }
 
 
@@ -86,6 +88,8 @@ def evaluate(
         from bfrffusion.evaluation.metrics import load_metrics, metric_names
         from bfrffusion.evaluation.summary import summarise
 
+        writers = _writers(reports)
+
     names = metric_names(metrics, paired=bool(reference))
     wants_fid = bool(fid_against or save_statistics)
     if wants_fid and "fid" not in names:
@@ -104,7 +108,8 @@ def evaluate(
     _show(evaluation)
     if save_statistics and measured.fid_standard:
         measured.fid_standard.save(save_statistics)
-    _write(evaluation, reports)
+    for path, write in writers.items():
+        write(evaluation, path)
 
 
 def _check_outputs(outputs: dict[str, Path | None], overwrite: bool, inputs: list[Path]) -> None:
@@ -113,8 +118,10 @@ def _check_outputs(outputs: dict[str, Path | None], overwrite: bool, inputs: lis
         raise UsageError("Each kind of output needs a file of its own.")
     protected = identities(inputs)
     for kind, path in paths.items():
-        earlier = kind in _REPORTS and starts_with(path, _REPORTS[kind])
-        check_output(path, overwrite or earlier, protected)
+        check_output(path, overwrite or starts_with(path, *_REPORTS.get(kind, [])), protected)
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        if not (folder.is_dir() and os.access(folder, os.W_OK)):
+            raise UsageError(f"{path} cannot be written, since {folder} takes no new files.")
 
 
 def _tell_missing(chosen: "Chosen", wants_fid: bool) -> None:
@@ -136,14 +143,12 @@ def _show(evaluation: "Evaluation") -> None:
         say(f"Warning: {warning}", problem=True)
 
 
-def _write(evaluation: "Evaluation", reports: dict[str, Path | None]) -> None:
+def _writers(reports: dict[str, Path | None]) -> dict[Path, Callable[["Evaluation", Path], None]]:
     from bfrffusion.evaluation.exports import write_json, write_pictures_csv, write_summary_csv
 
     writers = {"json": write_json, "csv": write_pictures_csv, "summary": write_summary_csv}
-    for kind, write in writers.items():
-        if path := reports[kind]:
-            write(evaluation, path)
-    if path := reports["html"]:
-        with needs_extra("eval"):
-            from bfrffusion.evaluation.page import write_page
-        write_page(evaluation, path)
+    if reports["html"]:  # plotting is slow to import
+        from bfrffusion.evaluation.page import write_page
+
+        writers["html"] = write_page
+    return {path: writers[kind] for kind, path in reports.items() if path}

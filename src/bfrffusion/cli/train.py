@@ -79,4 +79,4 @@ class _Terminal:
         say(f"{self.status}, {left} left: {values}")
 
     def finished(self, model_file: Path) -> None:
-        say(f"wrote {model_file}")
+        say(f"the trained model is {model_file}")

@@ -2,24 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
 
-from bfrffusion.data.degradation import CLEAN, DAMAGE_SIDE, PRESETS
+from bfrffusion.data.degradation import CLEAN, PRESETS
 from bfrffusion.data.matching import by_name
-from bfrffusion.data.tables import write_table
+from bfrffusion.data.products import DAMAGE_COLUMNS, MANIFEST, holds_damaged_set
+from bfrffusion.data.tables import read_table, write_table
 from bfrffusion.errors import PictureError, UsageError
-from bfrffusion.files import check_output, identities, identity, starts_with
-from bfrffusion.media.picture import Picture, resize
+from bfrffusion.files import check_output, identities, identity
+from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_face, read_picture
 from bfrffusion.media.writing import write_picture
 from bfrffusion.parallel import in_threads
 
-MANIFEST = "manifest.csv"
-_COLUMNS = ["file", "source", "preset", "seed", "sigma", "scale", "noise", "quality"]
 _RARE_COLUMNS = ["cross_sigma", "angle", "grain", "sharpening"]
 
 
@@ -43,18 +42,22 @@ class DamagedSet:
         if identity(folder) == identity(clean):
             raise UsageError("The damaged faces need a folder of their own.")
         self._inputs = identities(self.sources.values())
-        ours = starts_with(folder / MANIFEST, ",".join(_COLUMNS))
-        check_output(folder / MANIFEST, overwrite or ours, self._inputs)
+        self._rows: dict[str, Mapping[str, object]] = {}
+        if holds_damaged_set(folder):  # faces from an earlier command keep their rows
+            earlier = (row.cells for row in read_table(folder / MANIFEST, ["file"]).rows)
+            self._rows = {row["file"]: row for row in earlier if (folder / row["file"]).exists()}
+        else:
+            check_output(folder / MANIFEST, overwrite, self._inputs)
 
     def write(self) -> Iterator[str | None]:
         """Gives each face's fault, or None. The manifest is written after the last."""
-        rows = []
         for outcome in in_threads(self._write_one, self.sources):
             if isinstance(outcome, dict):
-                rows.append(outcome)
+                self._rows[str(outcome["file"])] = outcome
             yield outcome if isinstance(outcome, str) else None
+        rows = [self._rows[file] for file in sorted(self._rows)]
         rare = [column for column in _RARE_COLUMNS if any(row.get(column) for row in rows)]
-        write_table(self.folder / MANIFEST, _COLUMNS + rare, rows)
+        write_table(self.folder / MANIFEST, DAMAGE_COLUMNS + rare, rows)
 
     def _write_one(self, name: str) -> dict[str, object] | str:
         source, path = self.sources[name], self.folder / f"{name}.png"
@@ -75,7 +78,4 @@ class DamagedSet:
             return face, {}
         rng = np.random.default_rng([self.seed, *hashlib.sha256(os.fsencode(name)).digest()])
         damage = PRESETS[self.preset].draw(rng)
-        height, width = face.shape[:2]
-        zoom = max(1, DAMAGE_SIDE / max(width, height))
-        enlarged = resize(face, (round(zoom * width), round(zoom * height)))
-        return resize(damage.apply(enlarged, rng), (width, height)), asdict(damage)
+        return damage.apply_to_any_size(face, rng), asdict(damage)

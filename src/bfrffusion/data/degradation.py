@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from bfrffusion.media.picture import resize
+
 DAMAGE_SIDE = 512
 """The presets' lengths are pixels of a face of this size."""
 _BLUR_KERNEL = (41, 41)
@@ -47,6 +49,13 @@ class Damage:
         decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
         assert decoded is not None
         return cv2.resize(decoded, (width, height), interpolation=self.enlarge)
+
+    def apply_to_any_size(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Through a copy of `DAMAGE_SIDE`, so that a preset is as harsh at every size."""
+        height, width = face.shape[:2]
+        zoom = DAMAGE_SIDE / max(width, height)
+        standard = resize(face, (max(1, round(zoom * width)), max(1, round(zoom * height))))
+        return resize(self.apply(standard, rng), (width, height))
 
     def _blur(self, face: np.ndarray) -> np.ndarray:
         if self.cross_sigma is None:
@@ -125,4 +134,4 @@ PRESETS = {
 
 def degrade(face: np.ndarray, preset: str, rng: np.random.Generator) -> np.ndarray:
     """Damage an 8-bit RGB face by one of `PRESETS`, or not at all for `CLEAN`."""
-    return face if preset == CLEAN else PRESETS[preset].draw(rng).apply(face, rng)
+    return face if preset == CLEAN else PRESETS[preset].draw(rng).apply_to_any_size(face, rng)

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from bfrffusion.data.products import own_pictures
 from bfrffusion.errors import BfrffusionError, UsageError, list_some
-from bfrffusion.media.folders import pictures_in
 
 
 def name_of(relative_path: str | Path) -> str:
@@ -20,7 +20,7 @@ def by_name(folder: Path, skip: Path | None = None) -> dict[str, Path]:
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder.")
     found = defaultdict(list)
-    for file in pictures_in(folder, skip):
+    for file in own_pictures(folder, skip):
         found[name_of(file.relative_to(folder))].append(file)
     if not found:
         raise UsageError(f"{folder} has no pictures.")

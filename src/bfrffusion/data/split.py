@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from bfrffusion.data.matching import match
-from bfrffusion.errors import UsageError
-from bfrffusion.media.folders import pictures_in
+from bfrffusion.data.products import own_pictures
+from bfrffusion.errors import UsageError, list_some
 
 CLEAN_FOLDER, DAMAGED_FOLDER = "hq", "lq"
 
@@ -34,8 +34,10 @@ def split_folder(
     folder: Path, held_out: int, inputs: Path | None = None, skip: Path | None = None
 ) -> Split:
     """Hold out the same faces for every recipe and seed, so that runs can be compared."""
-    if inputs is None and _holds_pairs(folder):
-        folder, inputs = folder / CLEAN_FOLDER, folder / DAMAGED_FOLDER
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder.")
+    if inputs is None:
+        folder, inputs = _halves(folder) or (folder, None)
     if inputs is None:
         examples = [Example(file) for file in _clean_faces(folder, skip)]
     else:
@@ -53,19 +55,20 @@ def split_folder(
     return Split(shuffled[held_out:], shuffled[:held_out], digest.hexdigest())
 
 
-def _holds_pairs(folder: Path) -> bool:
-    return (folder / CLEAN_FOLDER).is_dir() and (folder / DAMAGED_FOLDER).is_dir()
+def _halves(folder: Path) -> tuple[Path, Path] | None:
+    """The clean and the damaged half of a set of pairs, under the names that the field uses."""
+    inner = {path.name.casefold(): path for path in folder.glob("*/")}
+    clean, damaged = inner.get(CLEAN_FOLDER) or inner.get("gt"), inner.get(DAMAGED_FOLDER)
+    return (clean, damaged) if clean and damaged else None
 
 
 def _clean_faces(folder: Path, skip: Path | None) -> list[Path]:
-    if not folder.is_dir():
-        raise UsageError(f"{folder}: no such folder.")
-    files = list(pictures_in(folder, skip))
-    inner = {folder / parent for file in files for parent in file.relative_to(folder).parents}
+    files = own_pictures(folder, skip)
+    inner = {parent for file in files for parent in file.relative_to(folder).parents}
     # Damaged faces would be learnt as clean ones, and a test split along with the rest.
-    if sets := sorted(str(parent) for parent in inner if _holds_pairs(parent)):
+    if sets := sorted(str(folder / parent) for parent in inner if _halves(folder / parent)):
         raise UsageError(
-            f"{folder} has sets of pairs inside it ({', '.join(sets)});"
+            f"{folder} has sets of pairs inside it ({list_some(sets)});"
             " pass the one folder that is meant for training."
         )
     return files

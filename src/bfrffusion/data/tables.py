@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path, PurePosixPath
 
 from bfrffusion.data.matching import name_of
@@ -69,16 +70,22 @@ def read_table(path: Path, required: Sequence[str]) -> Table:
         raise UsageError(f"{path}: no such file.") from None
     nearest = set(required)
     for separator in _SEPARATORS:
-        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True
+        )
+        filled = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
+        found = False
         try:
-            filled = ((reader.line_num, cells) for cells in reader if "".join(cells).strip())
-            for _, (_, cells) in zip(range(_TITLE_ROWS), filled, strict=False):
+            for _, cells in islice(filled, _TITLE_ROWS):
                 header = [cell.strip().casefold() for cell in cells]
                 nearest = min(nearest, set(required) - set(header), key=len)
-                if not nearest and len(header) > 1:
+                if found := set(required) <= set(header) and len(header) > 1:
                     return _table(path, header, filled)
         except csv.Error as error:
-            raise UsageError(f"{path}, line {reader.line_num}: {error}.") from None
+            if found:  # otherwise this is only the wrong separator
+                raise UsageError(
+                    f"{path}, up to line {reader.line_num}: {error}; is a quotation mark unpaired?"
+                ) from None
     lacking = ", ".join(name for name in required if name in nearest) or "a second column"
     raise UsageError(f"{path} needs a header row with {', '.join(required)}; it lacks {lacking}.")
 

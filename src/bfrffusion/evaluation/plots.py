@@ -46,6 +46,7 @@ def _panels(
             draw(axes, metric)
             axes.set_xlabel(heading(metric))
             axes.grid(axis="x", alpha=0.25)
+            axes.locator_params("x", nbins=4)
         panels[0].set_yticks(range(len(rows)), [_label(row) for row in rows])
         panels[0].set_ylim(len(rows) - 0.5, -0.5)
         if legend:

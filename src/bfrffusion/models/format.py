@@ -22,6 +22,20 @@ from bfrffusion.models.paper.settings import PaperSettings
 
 FORMAT_VERSION = 1
 HEADER_KEY = "bfrffusion"
+CHECKPOINT_HEADER = "header.json"
+"""Stands beside a training checkpoint's weights, whose file accelerate writes."""
+
+
+def header_of(model: StoredModel) -> str:
+    return json.dumps(
+        {"format": FORMAT_VERSION, "kind": model.kind, "settings": asdict(model.settings)}
+    )
+
+
+def model_within(objective: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """The model's own among the weights of everything that was trained with it."""
+    own = (name for name in objective if name.startswith("model."))
+    return {name.removeprefix("model."): objective[name] for name in own}
 
 
 def save_model(
@@ -31,7 +45,6 @@ def save_model(
     weights: Mapping[str, Tensor] | None = None,
 ) -> None:
     """`weights`, if given, stand in for the model's own."""
-    header = {"format": FORMAT_VERSION, "kind": model.kind, "settings": asdict(model.settings)}
     chosen = weights or model.state_dict()
     weights = {name: weight.to("cpu", dtype).contiguous() for name, weight in chosen.items()}
     if broken := [name for name, weight in weights.items() if not weight.isfinite().all()]:
@@ -42,7 +55,7 @@ def save_model(
         with atomic(path) as scratch:
             scratch.touch()
             mode = scratch.stat().st_mode  # safetensors would leave it readable by its owner alone
-            save_file(weights, scratch, {HEADER_KEY: json.dumps(header)})
+            save_file(weights, scratch, {HEADER_KEY: header_of(model)})
             scratch.chmod(mode)
     except (OSError, SafetensorError) as error:
         raise ModelError(f"{path}: cannot be written ({error}).") from error

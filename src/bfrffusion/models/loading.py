@@ -9,7 +9,7 @@ from torch import Tensor
 from bfrffusion.errors import ModelError, UsageError, needs_extra
 from bfrffusion.models.assembly import Model
 from bfrffusion.models.base import FaceModel, StoredModel
-from bfrffusion.models.format import HEADER_KEY, from_header
+from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, model_within
 from bfrffusion.models.weight_files import read_weights
 from bfrffusion.pretrained.sources import folder_of, is_hub_id
 
@@ -43,6 +43,8 @@ def load_any_model(source: str | os.PathLike[str]) -> StoredModel:
         weights, texts = read_weights(path)
         if HEADER_KEY in texts:
             return from_header(texts[HEADER_KEY], weights)
+        if path.name == _USUAL_NAMES[0] and (header := path.with_name(CHECKPOINT_HEADER)).is_file():
+            return from_header(header.read_text(encoding="utf-8"), model_within(weights))
         return _from_foreign(weights)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from error.__cause__

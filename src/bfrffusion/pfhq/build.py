@@ -44,7 +44,7 @@ class Factory:
             if faults := faults + classify(faces, labels, self.fairface, self.crew):
                 raise PictureError(f"{list_some(faults, ' ')} Delete those to make them again.")
             if self.crew.is_main:  # the seeds' order is as random as any other
-                selection.consider(read_labels(labels, by_name(faces)), track)
+                selection.consider(read_labels(labels, by_name(faces))[0], track)
             made, size = made + len(batch), min(2 * size, _LARGEST_ROUND)
             yield made
             if not self.crew.gather([bool(selection.shortfalls())])[0]:

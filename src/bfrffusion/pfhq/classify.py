@@ -7,9 +7,9 @@ import numpy as np
 
 from bfrffusion.data.matching import by_name
 from bfrffusion.data.tables import read_table, write_table
-from bfrffusion.errors import PictureError
+from bfrffusion.errors import PictureError, UsageError, list_some
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE, similarity, warp
-from bfrffusion.files import check_output, identities, starts_with
+from bfrffusion.files import check_output, identities
 from bfrffusion.media.reading import read_face
 from bfrffusion.pfhq.crew import Crew
 from bfrffusion.pfhq.groups import group_of
@@ -31,11 +31,13 @@ def classify(
 ) -> list[str]:
     """Add to `labels` the faces that it lacks. Gives the faults of those that cannot be read."""
     files, network = by_name(faces), fairface.provenance.sha256[:16]
-    ours = starts_with(labels, ",".join(_COLUMNS))
-    check_output(labels, overwrite or ours, identities(files.values()))
+    check_output(labels, overwrite=True, inputs=identities(files.values()))
     columns, rows = _COLUMNS, {}
-    if ours and not overwrite:  # they may hold corrections
-        table = read_table(labels, _COLUMNS)
+    if labels.exists() and not overwrite:  # its rows may hold corrections
+        try:
+            table = read_table(labels, _COLUMNS)
+        except UsageError as error:
+            raise UsageError(f"{error} To replace the file, pass --overwrite.") from error
         columns, rows = table.columns, {row.cells["file"]: row.cells for row in table.rows}
     origins = {
         file: {
@@ -45,9 +47,13 @@ def classify(
         }
         for file in files.values()
     }
-    wanted = [
-        f for f, now in origins.items() if not now.items() <= rows.get(now["file"], {}).items()
-    ]
+    known = {file: rows[now["file"]] for file, now in origins.items() if now["file"] in rows}
+    if stale := [file for file, row in known.items() if not origins[file].items() <= row.items()]:
+        raise UsageError(
+            f"{labels} has labels from another picture or network for {list_some(stale)};"
+            " use another file, or pass --overwrite."
+        )
+    wanted = [file for file in origins if file not in known]
     crew.gather([])  # all have read the file before one writes it
     faults = []
     for start in range(0, len(wanted), _SAVED_EVERY):

@@ -1,6 +1,7 @@
 """Sharing a stage's work between processes."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import TypeVar
 
 from accelerate.utils import gather_object
@@ -14,7 +15,8 @@ Item = TypeVar("Item")
 
 class Crew:
     def __init__(self, device: str, track: Track) -> None:
-        state = join_processes(device)
+        # The others wait while the main process selects and copies a whole data set.
+        state = join_processes(timedelta(hours=24), device)
         self.index, self.size = state.process_index, state.num_processes
         self.is_main, self._track = self.index == 0, track
         self.device = state.device if self.size > 1 else choose_device(device)

@@ -51,7 +51,7 @@ def _filters(selection: Selection) -> str:
     if real:
         privacy = (
             f"Under {rules.min_angle:g}° from one of {len(real):,} real faces,"
-            f" by {_as_text(str(real.provenance))}"
+            f" by {_as_text(str(real.provenance))}. {real.calibration(rules.min_angle)}"
         )
     tests = {
         select.UNLABELLED: "No row in the labels",
@@ -59,7 +59,7 @@ def _filters(selection: Selection) -> str:
         select.UNREADABLE: "Damaged, or not square",
         select.BLURRED: f"Laplacian variance of {rules.min_sharpness:g} or less",
         select.REAL: privacy,
-        select.DUPLICATE: f"Correlates over {SAME_PICTURE} with a face already taken",
+        select.DUPLICATE: f"Found to correlate over {SAME_PICTURE} with a face already taken",
     }
     rows = ([name, test, f"{selection.removed[name]:,}"] for name, test in tests.items())
     return _table(["Removed as", "Test", "Pictures"], rows)

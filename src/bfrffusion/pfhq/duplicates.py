@@ -8,7 +8,7 @@ import numpy as np
 SAME_PICTURE = 0.95
 """The correlation of two sketches above which their pictures count as one."""
 _FREQUENCIES = 16
-_KEYS, _BITS = 16, 24
+_KEYS, _BITS = 32, 22  # a pair shares a key in 96% of cases at that correlation, and 99.7% at 0.97
 _PLANES = np.random.default_rng(0).standard_normal((_KEYS, _BITS, _FREQUENCIES**2), np.float32)
 # All aligned faces share their coarsest shapes, so finer ones must weigh as much.
 _WEIGHTS = np.hypot(*np.indices((_FREQUENCIES, _FREQUENCIES), np.float32))

@@ -16,12 +16,14 @@ class Candidate(NamedTuple):
     group: Group
 
 
-def read_labels(path: Path, pictures: Mapping[str, Path]) -> list[Candidate]:
-    """The labelled ones of `pictures`, in their order. Every row must name one of them."""
-    table = read_table(path, COLUMNS)
-    rows, unknown = table.by_name(pictures)
-    faults = [(row.line, f"there is no picture '{row.cells['file']}'") for row in unknown]
-    candidates = []
+def read_labels(path: Path, pictures: Mapping[str, Path]) -> tuple[list[Candidate], list[str]]:
+    """The labelled ones of `pictures`, in their order, and the rows that name no picture."""
+    rows, unknown = read_table(path, COLUMNS).by_name(pictures)
+    strays = [f"'{row.cells['file']}' (line {row.line})" for row in unknown]
+    if not rows:
+        example = f"; it begins with {strays[0]}" if strays else ""
+        raise BfrffusionError(f"No row of {path} names one of the pictures{example}.")
+    candidates, faults = [], []
     for name, file in pictures.items():
         if row := rows.get(name):
             words = (row.cells[column] for column in Group._fields)
@@ -32,4 +34,4 @@ def read_labels(path: Path, pictures: Mapping[str, Path]) -> list[Candidate]:
     if faults:
         lines = [f"line {line}: {fault}" for line, fault in sorted(faults)]
         raise BfrffusionError(f"{path}, {list_some(lines, '; ')}.")
-    return candidates
+    return candidates, strays

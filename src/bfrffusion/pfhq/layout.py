@@ -5,7 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from bfrffusion.data.damaged_sets import MANIFEST, DamagedSet
+from bfrffusion.data.damaged_sets import DamagedSet
+from bfrffusion.data.products import MANIFEST
 from bfrffusion.data.split import CLEAN_FOLDER, DAMAGED_FOLDER
 from bfrffusion.data.tables import read_table, write_table
 from bfrffusion.errors import BfrffusionError, UsageError, list_some

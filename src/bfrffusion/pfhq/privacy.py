@@ -12,6 +12,8 @@ from bfrffusion.parallel import Track, in_threads
 from bfrffusion.pretrained.arcface import angles, load_arcface
 from bfrffusion.pretrained.sources import ARCFACE
 
+_SAMPLE = 500
+
 
 class RealPeople:
     def __init__(
@@ -27,6 +29,15 @@ class RealPeople:
 
     def __len__(self) -> int:
         return len(self._embeddings)
+
+    def calibration(self, angle: float) -> str:
+        """About this share of faces is dropped even if the generator copies nobody."""
+        sample = range(len(self))[:: max(1, len(self) // _SAMPLE)]
+        near = [
+            (self._embeddings @ self._embeddings[n] > np.cos(np.radians(angle))).sum() > 1
+            for n in sample
+        ]
+        return f"{np.mean(near):.0%} of the real faces lie within {angle:g}° of another real face."
 
     def nearest_angle(self, face: np.ndarray) -> float:
         """In degrees, for an aligned 8-bit RGB face."""

@@ -7,7 +7,7 @@ import torch
 import torch.nn.functional as F
 from diffusers.models.resnet import ResnetBlock2D
 from diffusers.models.transformers.transformer_2d import Transformer2DModel
-from torch import Tensor
+from torch import Tensor, nn
 
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Batch, Stream
@@ -28,7 +28,7 @@ _MOST_WEIGHT = 5  # of a nearly clean sample's error, against 1 for pure noise
 
 def _base_model(recipe: ControlNetRecipe) -> Generator:
     settings = recipe.model
-    if Path(recipe.base).suffix == ".safetensors":
+    if ".safetensors" in recipe.base or Path(recipe.base, "model.safetensors").is_file():
         base = load_model_of(Generator, recipe.base).float()
         if base.settings.controlled or base.settings.space == "classes":
             raise UsageError(f"{recipe.base} is not an unconditional model of faces.")
@@ -76,6 +76,9 @@ class GeneratorObjective(Objective):
         unconditional = Maps if settings.space == "classes" else Faces
         kind = MappedFaces if settings.controlled else unconditional
         return kind(examples, settings.side, seed=0 if held_out else self.recipe.seed)
+
+    def unsharded(self) -> list[nn.Module]:
+        return [self.model.space]
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         return [adamw(self.model, self.recipe)]

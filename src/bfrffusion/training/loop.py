@@ -1,90 +1,35 @@
 """The one training loop."""
 
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack, nullcontext
-from math import inf, isfinite
+from contextlib import ExitStack
 
 import torch
-from accelerate import Accelerator
-from torch import Tensor
-from torch.distributed.fsdp import register_fsdp_forward_method
+from accelerate.utils import gather_object
 
 from bfrffusion.data.split import Split
-from bfrffusion.errors import BfrffusionError, UsageError
+from bfrffusion.errors import UsageError
 from bfrffusion.models.format import save_model
-from bfrffusion.training.ema import MovingAverage
 from bfrffusion.training.journal import Journal, Watcher
-from bfrffusion.training.objective import Objective
+from bfrffusion.training.learner import Learner
 from bfrffusion.training.presets import make_objective
 from bfrffusion.training.recipes import Recipe
 from bfrffusion.training.run import Run
-from bfrffusion.training.sharing import Piece, make_accelerator, require_readable, steps_of
+from bfrffusion.training.sharing import make_accelerator, require_readable, steps_of
 from bfrffusion.training.validation import validate
-
-
-class Learner:
-    """An objective with its optimisers and its moving average, spread over the processes."""
-
-    def __init__(self, objective: Objective, recipe: Recipe, accelerator: Accelerator) -> None:
-        self.objective, self.recipe, self.accelerator = objective, recipe, accelerator
-        optimizers = objective.optimizers()
-        if accelerator.scaler is not None and len(optimizers) > 1:
-            raise UsageError("This recipe has two optimisers, which fp16 cannot serve; use bf16.")
-        if accelerator.distributed_type == "FSDP" and (recipe.ema or not accelerator.is_fsdp2):
-            raise UsageError("FSDP needs fsdp_version 2, and a recipe with ema = 0.")
-        self.peaks = [[group["lr"] for group in each.param_groups] for each in optimizers]
-        self.wrapped, *self.optimizers = accelerator.prepare(objective.train(), *optimizers)
-        register_fsdp_forward_method(objective, "attempt")
-        self.average = MovingAverage(objective.model, recipe.ema)
-        accelerator.register_for_checkpointing(self.average)
-
-    def step(self, pieces: Sequence[Piece], done: int) -> dict[str, float]:
-        """The step that follows `done` finished ones. Gives means over all processes."""
-        accelerator, recipe = self.accelerator, self.recipe
-        self.objective.enter_phase(done / recipe.steps)
-        figures = self._accumulate_gradients(pieces, done / recipe.steps)
-        norm = accelerator.clip_grad_norm_(self.objective.parameters(), recipe.clip_norm or inf)
-        # In fp16, gradients overflow now and then by design, and the scaler skips those steps.
-        if not isfinite(figures["loss"]) or not (norm.isfinite() or accelerator.scaler):
-            raise BfrffusionError(
-                f"The loss or its gradient is not finite at step {done + 1}; checkpoints are kept."
-            )
-        share = recipe.learning_rate_share(done)
-        for optimizer, peaks in zip(self.optimizers, self.peaks, strict=True):
-            for group, peak in zip(optimizer.param_groups, peaks, strict=True):
-                group["lr"] = peak * share
-            optimizer.step()
-            optimizer.zero_grad()
-        self.average.update(done + 1)
-        return figures | {"learning_rate": recipe.learning_rate * share}
-
-    def _accumulate_gradients(self, pieces: Sequence[Piece], progress: float) -> dict[str, float]:
-        accelerator = self.accelerator
-        sums: dict[str, Tensor | float] = defaultdict(float)
-        for number, (batch, weight) in enumerate(pieces, 1):
-            # FSDP would hold whole gradients until it exchanged them, so it does so at once.
-            later = number < len(pieces) and not accelerator.is_fsdp2
-            with accelerator.no_sync(self.wrapped) if later else nullcontext():
-                terms = self.wrapped(batch, progress)
-                accelerator.backward(weight * terms["loss"])
-            for name, term in terms.items():
-                sums[name] += weight * term.detach()
-        return {name: float(mean) for name, mean in accelerator.reduce(dict(sums), "mean").items()}
-
-    def weights(self) -> dict[str, Tensor]:
-        """The result's. Every process must ask, but under FSDP only the main one gets them."""
-        if self.recipe.ema:
-            return self.average.state_dict()
-        whole = self.accelerator.get_state_dict(self.wrapped)
-        return {name[6:]: weight for name, weight in whole.items() if name.startswith("model.")}
 
 
 def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
     """Train to the recipe's last step, from the run's newest checkpoint if it has one."""
     run.check(recipe, faces.fingerprint)
-    start = max(run.saved_steps(), default=0)
     accelerator = make_accelerator(recipe)
+    finished = run.model_file.exists()  # its checkpoints may have been deleted since
+    start = recipe.steps if finished else max(run.saved_steps(), default=0)
+    if len(set(gather_object([start]))) > 1:
+        raise UsageError(f"The machines see different checkpoints; they must share {run.folder}.")
+    if finished:
+        if accelerator.is_main_process:
+            watcher.started(start)
+            watcher.finished(run.model_file)
+        return
     torch.manual_seed(recipe.seed)
     objective = make_objective(recipe)
     samples = objective.stream(faces.training, held_out=False)
@@ -113,7 +58,7 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
                 if journal:
                     journal.validated(step, scores, sheet)
             if last or step % recipe.checkpoint_every == 0:
-                run.save_checkpoint(accelerator, step, recipe.keep_checkpoints)
+                run.save_checkpoint(accelerator, objective.model, step, recipe.keep_checkpoints)
         weights = learner.weights()
         if journal:
             dtype = getattr(torch, recipe.model_dtype)

@@ -28,6 +28,12 @@ class Objective(nn.Module, ABC):
     """A model together with its losses, and with any network that only the losses need."""
 
     model: StoredModel
+    # What FSDP gathers one at a time: only blocks whose weights are used within their own forward.
+    _no_split_modules = "ResnetBlock2D", "FeedForward", "ChannelAttention", "GatedFeedForward"
+
+    def unsharded(self) -> list[nn.Module]:
+        """Frozen parts that processes call unequally often, and that FSDP must leave alone."""
+        return []
 
     @abstractmethod
     def stream(self, examples: Sequence[Example], held_out: bool) -> Stream:

@@ -72,6 +72,9 @@ class PaperObjective(RestorerObjective):
         weights = self.model.pdum.unet.named_parameters()
         return [weight for name, weight in weights if name.startswith(prefixes)]
 
+    def unsharded(self) -> list[nn.Module]:
+        return [self.model.autoencoder]
+
     def optimizers(self) -> list[torch.optim.Optimizer]:
         return [adamw(self.model, self.recipe)]
 

@@ -21,7 +21,6 @@ _TABLE_V: dict[str, dict[str, Any]] = {
     "i": {"unfreeze": "all"},
     "j": {"unfreeze": "encoder"},
 }
-# At 64 px, each of these takes about forty minutes on one core.
 _SMALL: dict[str, Any] = {
     "steps": 5000,
     "batch_size": 16,
@@ -41,6 +40,7 @@ PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
     "paper": (recipes.PaperRecipe, {}),
     **{f"paper-{row}": (recipes.PaperRecipe, changes) for row, changes in _TABLE_V.items()},
+    "paper-released": (recipes.PaperRecipe, {"mix": {"released": 1}}),
     "paper-finetune": (recipes.FineTuningRecipe, {}),
     "paper-small": (recipes.SmallPaperRecipe, {}),
     "paper-tiny": (recipes.TinyPaperRecipe, {}),

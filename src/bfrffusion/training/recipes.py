@@ -69,6 +69,11 @@ class RestorerRecipe(Recipe):
     monochrome: Share = 0
     misaligned: Share = 0
 
+    @field_validator("mix", mode="before")
+    @classmethod
+    def _one_kind(cls, mix: object) -> object:
+        return {mix: 1} if isinstance(mix, str) else mix
+
     @field_validator("mix")
     @classmethod
     def _check_mix(cls, mix: dict[str, float]) -> dict[str, float]:
@@ -152,8 +157,6 @@ class PaperRecipe(DiffusionRecipe, RestorerRecipe):
 
     @model_validator(mode="after")
     def _check_sources(self) -> Self:
-        if self.start_from and self.random_unet:
-            raise ValueError("random_unet and start_from exclude each other")
         if self.model.prompt == "clip" and not (self.stable_diffusion or self.start_from):
             raise ValueError("the prompt 'clip' needs the text encoder of stable_diffusion")
         return self

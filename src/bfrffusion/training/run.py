@@ -10,8 +10,11 @@ from pathlib import Path
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
 
+from bfrffusion.data.products import RUN_DESCRIPTION
 from bfrffusion.errors import BfrffusionError, UsageError
 from bfrffusion.files import atomic, remove_partial_files
+from bfrffusion.models.base import StoredModel
+from bfrffusion.models.format import CHECKPOINT_HEADER, header_of
 from bfrffusion.training.recipes import Recipe
 
 FORMAT_VERSION = 1
@@ -36,7 +39,7 @@ class Run:
         self.folder = folder
         self.checkpoints = folder / "checkpoints"
         self.model_file = folder / "model.safetensors"
-        self._description = folder / "run.json"
+        self._description = folder / RUN_DESCRIPTION
 
     def check(self, recipe: Recipe, faces: str) -> None:
         """Refuse a folder that holds anything but a run of this recipe on these faces."""
@@ -97,7 +100,9 @@ class Run:
                 " delete it to resume from the one before."
             ) from error
 
-    def save_checkpoint(self, accelerator: Accelerator, step: int, keep: int) -> None:
+    def save_checkpoint(
+        self, accelerator: Accelerator, model: StoredModel, step: int, keep: int
+    ) -> None:
         """Write under another name and rename, so that a kill never leaves half a checkpoint."""
         scratch = self.checkpoints / ".partial"
         if accelerator.is_main_process:
@@ -106,6 +111,7 @@ class Run:
         accelerator.save_state(str(scratch))
         accelerator.wait_for_everyone()
         if accelerator.is_main_process:
+            (scratch / CHECKPOINT_HEADER).write_text(header_of(model), encoding="utf-8")
             scratch.rename(self.checkpoint(step))
             for old in self.saved_steps()[:-keep]:
                 shutil.rmtree(self.checkpoint(old).rename(scratch))

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from functools import partial
 
 import numpy as np
@@ -27,7 +28,7 @@ Piece = tuple[Batch, float]
 
 def make_accelerator(recipe: Recipe) -> Accelerator:
     """Under `accelerate launch`, its configuration chooses the precision; else the hardware."""
-    device = join_processes().device
+    device = join_processes(timedelta(minutes=30)).device
     fastest = "bf16" if fast_dtype(device) == torch.bfloat16 else "no"
     precision = os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
     # Parts of an objective rest during some phases.

@@ -57,25 +57,27 @@ def build(
     check_folder(output)
     crew, work = shared.assemble_crew("auto"), output / "work"
     classifier = FairFace(fairface, crew.device)
-    real = sorting.real_people(real_faces, arcface, "auto") if crew.is_main else None
+    maps = MapSampler(map_model, steps, crew) if map_model else None
+    faces = FaceSampler(face_model, steps, crew) if face_model else None
+    real = sorting.real_people(real_faces, arcface, "auto", min_angle) if crew.is_main else None
 
-    if real_faces and not (map_model and face_model):
+    if real_faces and not (maps and faces):
         if not real_maps:
             making.parse(real_faces, real_maps := work / "real-maps", parser)
-        if not map_model:
-            train(map_recipe, real_maps, work / "map-model")
-        if not face_model:
+        if not faces:  # first, since it needs more that can be missing
             train(face_recipe, real_faces, work / "face-model", real_maps)
-        crew.gather([])
-    maps = MapSampler(map_model or str(work / "map-model"), steps, crew)
-    faces = FaceSampler(face_model or str(work / "face-model"), steps, crew)
+        if not maps:
+            train(map_recipe, real_maps, work / "map-model")
+    maps = maps or MapSampler(str(work / "map-model"), steps, crew)
+    faces = faces or FaceSampler(str(work / "face-model"), steps, crew)
 
     factory = Factory(maps, faces, classifier, crew, work)
     with Selection(rules, real) as selection:
         for made in factory.fill(selection, range(seed, seed + budget), tracked):
             if crew.is_main:
                 lacking = sum(selection.shortfalls().values())
-                say(f"{made:,} of at most {budget:,} faces made; {lacking:,} places to fill.")
+                progress = f"{made:,} of at most {budget:,} faces made; {lacking:,} places to fill."
+                say(f"{progress} {sorting.passed_over(selection)}")
     if crew.is_main:
         labels = f"FairFace's guesses, by {classifier.provenance}"
         sorting.deliver(selection, factory.faces_folder, output, labels, allow_unbalanced)

@@ -10,7 +10,7 @@ from bfrffusion.cli import degrade
 from bfrffusion.cli.console import count, say, tracked
 from bfrffusion.cli.pfhq import shared
 from bfrffusion.cli.shared import ArcFaceFile, Device, Overwrite
-from bfrffusion.errors import BfrffusionError, UsageError, needs_extra
+from bfrffusion.errors import BfrffusionError, UsageError, list_some, needs_extra
 from bfrffusion.files import identity
 
 if TYPE_CHECKING:
@@ -61,15 +61,19 @@ def select(
     if identity(output) == identity(images):
         raise UsageError("The data set needs a folder of its own.")
     check_folder(output)
-    candidates = read_labels(labels, pictures)
+    candidates, strays = read_labels(labels, pictures)
+    if strays:  # as when a bad face has been deleted
+        say(f"{labels}: there is no picture for {list_some(strays)}.", problem=True)
     random.Random(seed).shuffle(candidates)
-    with Selection(rules, real_people(real_faces, arcface, device)) as selection:
+    with Selection(rules, real_people(real_faces, arcface, device, min_angle)) as selection:
         selection.removed[UNLABELLED] = len(pictures) - len(candidates)
         selection.consider(candidates, tracked)
     deliver(selection, images, output, labels.name, allow_unbalanced)
 
 
-def real_people(faces: Path | None, arcface: Path | None, device: str) -> "RealPeople | None":
+def real_people(
+    faces: Path | None, arcface: Path | None, device: str, min_angle: float
+) -> "RealPeople | None":
     if not faces:
         if arcface:
             raise UsageError("--arcface has nothing to compare with: add --real-faces DIR.")
@@ -77,7 +81,14 @@ def real_people(faces: Path | None, arcface: Path | None, device: str) -> "RealP
     from bfrffusion.devices import choose_device
     from bfrffusion.pfhq.privacy import RealPeople
 
-    return RealPeople(faces, arcface, choose_device(device), tracked)
+    real = RealPeople(faces, arcface, choose_device(device), tracked)
+    say(real.calibration(min_angle))
+    return real
+
+
+def passed_over(selection: "Selection") -> str:
+    removed = [f"{number:,} {reason}" for reason, number in selection.removed.items() if number]
+    return f"Passed over: {', '.join(removed) or 'none'}."
 
 
 def deliver(
@@ -88,8 +99,7 @@ def deliver(
 
     for fault in selection.faults:
         say(fault, problem=True)
-    if removed := [f"{n:,} {reason}" for reason, n in selection.removed.items() if n]:
-        say(f"Passed over: {', '.join(removed)}.")
+    say(passed_over(selection))
     short, wanted = selection.shortfalls(), selection.rules.per_group
     for group, lacking in short.items():
         say(f"{group} is short by {lacking:,}: it has {wanted - lacking:,} of {wanted:,}.", True)
