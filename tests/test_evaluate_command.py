@@ -134,10 +134,10 @@ def test_every_picture_needs_a_group(evaluate, folders):
 
 def test_a_column_of_numbers_is_cut_into_quarters(tmp_path):
     rows = "".join(f"{n}.png;{n},5;paper\n" for n in range(16))
-    (path := tmp_path / "manifest.csv").write_text(f"file;sigma;preset\n{rows}")
-    (column, groups), *others = read_groups(path, [], [str(n) for n in range(16)]).items()
+    (path := tmp_path / "manifest.csv").write_text(f"file;sigma;preset\n{rows}16;n/a;paper")
+    (column, groups), *others = read_groups(path, [], [str(n) for n in range(17)]).items()
     assert (column, others, groups["4.5 to 7.5"]) == ("sigma", [], [4, 5, 6, 7])
-    assert list(groups)[-1] == "12.5 to 15.5"
+    assert list(groups)[-2:] == ["12.5 to 15.5", "n/a"]
 
 
 def test_the_interval_agrees_with_scipys_bootstrap():

@@ -1,6 +1,7 @@
 """Dividing the pictures by the columns of a CSV file."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -39,10 +40,11 @@ def read_groups(path: Path, by: Sequence[str], names: Sequence[str]) -> dict[str
 
 
 def _divide(cells: list[str]) -> Groups:
-    filled = [cell for cell in cells if cell]
-    if len(set(filled)) > _MOST_VALUES and all(map(_NUMBER.fullmatch, filled)):
-        ranges = dict(zip(filled, _quarters(filled), strict=True))
-        cells = [ranges.get(cell, "") for cell in cells]
+    cells = [unicodedata.normalize("NFKC", cell) for cell in cells]
+    numbers = list(filter(_NUMBER.fullmatch, cells))
+    if len(set(numbers)) > _MOST_VALUES:  # any other text, such as n/a, stays a group of its own
+        ranges = dict(zip(numbers, _quarters(numbers), strict=True))
+        cells = [ranges.get(cell, cell) for cell in cells]
     spellings: dict[str, str] = {}
     groups = defaultdict(list)
     for position, cell in enumerate(cells):

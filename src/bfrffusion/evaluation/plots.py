@@ -3,6 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
@@ -12,7 +13,7 @@ from matplotlib.figure import Figure
 from bfrffusion.evaluation.metrics import Metric
 from bfrffusion.evaluation.summary import Evaluation, heading
 
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",  # the browser has fonts for every script
     "svg.hashsalt": "bfrffusion",
     "text.parse_math": False,

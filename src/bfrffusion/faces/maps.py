@@ -40,7 +40,7 @@ _MIRRORED = np.array([0, 1, 2, 3, 5, 4, 7, 6, 9, 8, *range(10, len(CLASSES))], n
 def read_map(path: Path) -> np.ndarray:
     """A square PNG whose grey levels or palette indices are the classes."""
     with explaining_faults(path), Image.open(path) as image:
-        lossless, values = image.format == "PNG", np.atleast_3d(image)[..., :3]
+        lossless, values = image.format == "PNG", np.atleast_3d(np.asarray(image))[..., :3]
     classes = values[..., 0]
     if not lossless or classes.max() >= len(CLASSES) or (values != classes[..., None]).any():
         raise PictureError(

@@ -21,9 +21,9 @@ class Parser:
         """`source` is a hub id or a folder; results are positions in `classes`."""
         folder = folder_of(source, ["config.json", "model.safetensors"])
         self.weights = Path(folder, "model.safetensors")
-        loaded: Any
+        network: Any = SegformerForSemanticSegmentation
         try:
-            loaded, notes = SegformerForSemanticSegmentation.from_pretrained(
+            loaded, notes = network.from_pretrained(
                 folder, use_safetensors=True, output_loading_info=True
             )
         except (OSError, RuntimeError, ValueError, SafetensorError) as error:
