@@ -14,7 +14,9 @@ from bfrffusion.media.tensors import to_batch
 from bfrffusion.models.generator.model import Generator
 from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.generator.spaces import Classes, classes_of
+from bfrffusion.models.paper.sampling import make_scheduler
 from bfrffusion.pfhq.edit import PARTS, remove_part, take_part
+from bfrffusion.training.diffusion import add_noise
 
 SHAPES = {
     "hair": ((64, 40), (44, 36)),
@@ -75,6 +77,12 @@ def test_edits_leave_a_face():
     assert np.argwhere(where(take_part(plain, "mouth", adorned), "u_lip")).mean(0) == pytest.approx(
         (93, 64), abs=0.6
     )
+    clear = adorned.copy()
+    clear[58, 44] = CLASSES.index("r_eye")
+    assert [CLASSES[x] for x in take_part(plain, "glasses", clear)[60, [48, 64]]] == [
+        "r_eye",
+        "eye_g",
+    ]
     bare = remove_part(adorned, "glasses")
     assert [CLASSES[bare[60, x]] for x in (48, 64, 80)] == ["r_eye", "skin", "l_eye"]
 
@@ -112,3 +120,11 @@ def test_sampling_ends_where_a_perfect_denoiser_points():
     model, face = Generator(GeneratorSettings(space="pixels", **sizes)), torch.rand(1, 3, 16, 16)
     model.forward = lambda *_: model.space.encode(face)
     torch.testing.assert_close(model.sample([3], steps=5), face, atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize(("bias", "median"), [(1, 500), (3, 875)])
+def test_time_steps_are_uniform_unless_biased(bias, median):
+    generators = [torch.Generator().manual_seed(seed) for seed in range(2000)]
+    steps = add_noise(torch.zeros(2000, 1, 1, 1), make_scheduler(), generators, bias).steps
+    assert (steps.min() < 10, steps.max()) == (True, 999)
+    assert int(steps.median()) == pytest.approx(median, abs=25)

@@ -86,7 +86,7 @@ def test_accumulation_gives_the_whole_batchs_step(cli, faces, unbroken, tmp_path
     assert_close_runs(tmp_path, unbroken)
 
 
-def test_two_processes_match_one_and_resume_to_the_same_bits(faces, unbroken, tmp_path):
+def test_two_processes_match_one_and_resume_to_the_same_bits(cli, faces, unbroken, tmp_path):
     output = launch(*arguments(faces, whole := tmp_path / "whole", "micro_batch_size=1"))
     assert output.count("the trained model is") == 1
     assert (whole / "checkpoints/step-5/random_states_1.pkl").exists()
@@ -94,6 +94,8 @@ def test_two_processes_match_one_and_resume_to_the_same_bits(faces, unbroken, tm
     resumed = stopped_after(1, whole, tmp_path / "resumed")
     launch(*arguments(faces, resumed, "micro_batch_size=1"))
     assert same_model(resumed, whole)
+    assert cli(*arguments(faces, alone := stopped_after(3, whole, tmp_path / "alone"))).status == 0
+    assert_close_runs(alone, unbroken)
 
 
 @pytest.mark.full

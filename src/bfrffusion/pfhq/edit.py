@@ -15,7 +15,8 @@ PARTS = {
     "mouth": ["mouth", "u_lip", "l_lip"],
 }
 _SURFACES = ["background", "skin", "l_ear", "r_ear", "hair", "neck", "cloth"]
-_FEATURES = ["nose", "l_eye", "r_eye", *PARTS["mouth"]]
+_EYES = ["r_eye", "l_eye"]  # from the picture's left
+_FEATURES = ["nose", *_EYES, *PARTS["mouth"]]
 # What stays in front of each part when it is taken from another map.
 _IN_FRONT = {"hair": [*_FEATURES, "eye_g", "hat", "ear_r"], "hat": [*_FEATURES, "eye_g"]}
 _EYE_RADII = 22, 9  # at 512 px
@@ -37,7 +38,7 @@ def remove_part(classes: np.ndarray, part: str) -> np.ndarray:
     result = _filled(classes, part)
     if part == "glasses":  # which hid the eyes, so put them where alignment has them
         zoom = len(classes) / TEMPLATE_SIDE
-        for name, centre in zip(("r_eye", "l_eye"), TEMPLATE * zoom, strict=False):
+        for name, centre in zip(_EYES, TEMPLATE * zoom, strict=False):
             if not _where(classes, [name]).any():
                 size = 2 * zoom * _EYE_RADII[0], 2 * zoom * _EYE_RADII[1]
                 cv2.ellipse(result, (tuple(centre - 0.5), size, 0), [CLASSES.index(name)], -1)
@@ -53,8 +54,11 @@ def take_part(classes: np.ndarray, part: str, donor: np.ndarray) -> np.ndarray:
     if part in ("hair", "hat"):  # the donor shows what lies around its own
         bared = _mask(classes, part) & _where(donor, _SURFACES)
         result[bared] = donor[bared]
-    moved = _moved(np.where(_mask(donor, part), donor, 0), part, classes, donor)
-    return np.where((moved > 0) & ~_where(result, _IN_FRONT.get(part, [])), moved, result)
+    layer, in_front = np.where(_mask(donor, part), donor, 0), _IN_FRONT.get(part, [])
+    if part == "glasses" and (eyes := _where(donor, _EYES)).any():  # clear lenses show the eyes
+        layer[eyes], in_front = CLASSES.index("eye_g"), _EYES
+    moved = _moved(layer, part, classes, donor)
+    return np.where((moved > 0) & ~_where(result, in_front), moved, result)
 
 
 def _filled(classes: np.ndarray, part: str) -> np.ndarray:

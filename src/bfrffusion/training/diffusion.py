@@ -20,10 +20,14 @@ class Noised(NamedTuple):
     steps: Tensor
 
 
-def add_noise(clean: Tensor, scheduler: Any, generators: Sequence[torch.Generator]) -> Noised:
-    """Take each sample to a time step of its own, drawn uniformly."""
+def add_noise(
+    clean: Tensor, scheduler: Any, generators: Sequence[torch.Generator], bias: float = 1
+) -> Noised:
+    """Take each sample to a time step of its own. A `bias` above 1 favours the noisiest."""
     count = len(scheduler.alphas_cumprod)
     steps = torch.cat([torch.randint(count, (1,), generator=each) for each in generators])
+    last = count - 1
+    steps = (last * (1 - (1 - steps / last) ** bias)).round().long()
     noise = normal(clean.shape[1:], generators).to(clean.device)
     kept = scheduler.alphas_cumprod[steps].view(-1, 1, 1, 1).to(clean.device)
     return Noised(kept.sqrt() * clean + (1 - kept).sqrt() * noise, noise, steps.to(clean.device))

@@ -92,7 +92,7 @@ class GeneratorObjective(Objective):
             clean = self.latents.draw(batch.target, generators)
         else:
             clean = space.encode(batch.target)
-        noised = add_noise(clean, self.scheduler, generators)
+        noised = add_noise(clean, self.scheduler, generators, self.recipe.noise_bias)
         output = model(noised.sample, noised.steps, batch.given)
         if isinstance(space, Autoencoder):
             return F.mse_loss(output, noised.noise, reduction="none").mean((1, 2, 3))

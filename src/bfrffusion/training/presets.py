@@ -36,6 +36,8 @@ _SMALL: dict[str, Any] = {
 _SMALL_UNET = {"side": 64, "attention": (False, False, True), "layers": 1, "head_size": 32}
 _SMALL_MAPS = _SMALL_UNET | {"stride": 2, "widths": (32, 64, 96)}
 _SMALL_FACES = _SMALL_UNET | {"space": "pixels", "stride": 4, "widths": (64, 96, 128)}
+# A face's layout is settled in the noisiest tenth of the steps, so that is where a map counts.
+_SMALL_CONTROL = {"base": "", "steps": 4000, "noise_bias": 3}
 PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
     "paper": (recipes.PaperRecipe, {}),
@@ -48,7 +50,7 @@ PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "pfhq-controlnet": (recipes.ControlNetRecipe, {}),
     "pfhq-maps-small": (recipes.GeneratorRecipe, _SMALL | {"model": _SMALL_MAPS, "steps": 4000}),
     "pfhq-faces-small": (recipes.GeneratorRecipe, _SMALL | {"model": _SMALL_FACES}),
-    "pfhq-controlnet-small": (recipes.ControlNetRecipe, _SMALL | {"base": ""}),
+    "pfhq-controlnet-small": (recipes.ControlNetRecipe, _SMALL | _SMALL_CONTROL),
 }
 """A class of recipes, and what differs from its defaults."""
 

@@ -236,6 +236,7 @@ class GeneratorRecipe(DiffusionRecipe):
     decay_from: Share = 0.5
     clip_norm: NonNegativeFloat = 1
     ema: Decay = 0.999
+    noise_bias: PositiveFloat = 1
 
     @model_validator(mode="after")
     def _check_model(self) -> Self:

@@ -58,6 +58,11 @@ class Generator(StoredModel):
             conditioning_embedding_out_channels=widths,
             load_weights_from_unet=not self.prompt.is_meta,
         )
+        if self.settings.space == "pixels":
+            # From diffusers' start, the map is too faint for a short run to find it.
+            for layer in self.controlnet.controlnet_cond_embedding.modules():
+                if isinstance(layer, torch.nn.Conv2d):
+                    torch.nn.init.kaiming_normal_(layer.weight)
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Move to `device` and compute in `dtype`, wherever the network bears that precision."""
