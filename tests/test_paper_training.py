@@ -117,6 +117,15 @@ def test_saving_memory_or_time_changes_no_bit(train, faces, tmp_path, change):
     assert not changed_parts(*(weights_at(tmp_path / name, 2) for name in ("plain", "saving")))
 
 
+def test_bfloat16_rounds_the_loss_and_keeps_float32_weights(train, tmp_path, monkeypatch):
+    monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
+    for mixed in ("true", "false"):
+        assert train(tmp_path / mixed, f"mixed_precision={mixed}").status == 0
+    half, full = (log_of(tmp_path / mixed)[1]["loss"] for mixed in ("true", "false"))
+    assert 0 < abs(half - full) < 0.05 * full
+    assert {w.dtype for w in weights_at(tmp_path / "true", 2).values()} == {torch.float32}
+
+
 def test_gradient_checkpointing_keeps_fewer_activations(faces):
     def kept(change):
         objective, sizes = PaperObjective(load_recipe("paper-tiny", [change])), []

@@ -94,7 +94,8 @@ def test_two_processes_match_one_and_resume_to_the_same_bits(cli, faces, unbroke
     resumed = stopped_after(1, whole, tmp_path / "resumed")
     launch(*arguments(faces, resumed, "micro_batch_size=1"))
     assert same_model(resumed, whole)
-    assert cli(*arguments(faces, alone := stopped_after(3, whole, tmp_path / "alone"))).status == 0
+    alone = stopped_after(3, whole, tmp_path / "alone")
+    assert cli(*arguments(faces, alone)).status == 0
     assert_close_runs(alone, unbroken)
 
 

@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
 from PIL import Image
 
 from bfrffusion.data.matching import by_name
@@ -27,7 +28,9 @@ class _Sampler:
     def __init__(self, source: str, steps: int, crew: Crew, overwrite: bool) -> None:
         self.steps, self.crew, self.overwrite = Sampling(steps=steps).steps, crew, overwrite
         path = locate_model(source)
-        self.model = load_model_of(Generator, path).place(crew.device, fast_dtype(crew.device))
+        # Half precision would make a picture depend more on its batch, so only a GPU takes it.
+        dtype = torch.float32 if crew.device.type == "cpu" else fast_dtype(crew.device)
+        self.model = load_model_of(Generator, path).place(crew.device, dtype)
         self.origin: dict[str, object] = {"model": digest(path), "steps": steps}
 
     def missing(self, results: Sequence[Stamped]) -> list[int]:

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import torch
 from accelerate import Accelerator
+from accelerate.state import AcceleratorState
 from accelerate.utils import DistributedDataParallelKwargs, gather_object, send_to_device
 from torch.utils.data import DataLoader
 
@@ -31,12 +32,13 @@ def make_accelerator(recipe: Recipe) -> Accelerator:
     device = join_processes(timedelta(minutes=30)).device
     fastest = "bf16" if fast_dtype(device) == torch.bfloat16 else "no"
     precision = os.environ.get("ACCELERATE_MIXED_PRECISION", fastest)
+    precision = precision if recipe.mixed_precision else "no"
+    # accelerate keeps one precision for a whole process, which may train several models.
+    if AcceleratorState._shared_state and AcceleratorState().mixed_precision != precision:
+        AcceleratorState._reset_state()
     # Parts of an objective rest during some phases.
     ddp = DistributedDataParallelKwargs(find_unused_parameters=True, gradient_as_bucket_view=True)
-    return Accelerator(
-        mixed_precision=precision if recipe.mixed_precision else "no",
-        kwargs_handlers=[ddp],
-    )
+    return Accelerator(mixed_precision=precision, kwargs_handlers=[ddp])
 
 
 def require_readable(stream: Stream, examples: Sequence[Example], accelerator: Accelerator) -> None:
