@@ -7,26 +7,20 @@ Further options go to the command. Pictures are noise, and their labels are arbi
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from timing import run_python
 
 from bfrffusion.pfhq.groups import GROUPS
 
 
 def run(name, count, *arguments):
-    start = time.monotonic()
-    command = [sys.executable, "-m", "bfrffusion", *map(str, arguments)]
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
-    assert status == 0
+    seconds, usage = run_python("-m", "bfrffusion", *arguments)
     print(
-        f"{name}, {count:,} pictures: {time.monotonic() - start:.1f} s,"
+        f"{name}, {count:,} pictures: {seconds:.1f} s,"
         f" {usage.ru_utime + usage.ru_stime:.1f} s on a core, {usage.ru_maxrss / 1e3:.0f} MB",
         flush=True,
     )

@@ -3,8 +3,6 @@
 python benchmarks/speed.py [PICTURE...]
 """
 
-import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -14,18 +12,15 @@ from statistics import median
 import numpy as np
 import skimage.data
 from PIL import Image
+from timing import run_python
 
 REPEATS = 3
 
 
 def command(*arguments):
     """Seconds from a cold start, and peak resident gigabytes."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    seconds, usage = run_python(*arguments)
+    return seconds, usage.ru_maxrss * 1024 / 1e9
 
 
 def show_command(name, *arguments):

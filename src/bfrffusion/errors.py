@@ -22,10 +22,10 @@ class UsageError(BfrffusionError, ValueError):
     """The call itself is wrong: an option, a recipe or a combination of them."""
 
 
-def list_some(culprits: Sequence[object], separator: str = ", ") -> str:
+def list_some(culprits: Sequence[object], separator: str = ", ", most: int = _MOST_LISTED) -> str:
     """The first few, and how many more there are."""
-    rest = f" and {len(culprits) - _MOST_LISTED} more" if len(culprits) > _MOST_LISTED else ""
-    return separator.join(map(str, culprits[:_MOST_LISTED])) + rest
+    rest = f" and {len(culprits) - most} more" if len(culprits) > most else ""
+    return separator.join(map(str, culprits[:most])) + rest
 
 
 @contextmanager

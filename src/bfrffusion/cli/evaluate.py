@@ -9,11 +9,10 @@ from typer import Argument, Option
 
 from bfrffusion.cli.console import print_table, say, tracked
 from bfrffusion.cli.shared import ArcFaceFile, Device, Overwrite, network_file
-from bfrffusion.errors import ModelError, UsageError, needs_extra
+from bfrffusion.errors import UsageError, needs_extra
 from bfrffusion.files import check_output, identities, starts_with
 
 if TYPE_CHECKING:
-    from bfrffusion.evaluation.metrics import Chosen
     from bfrffusion.evaluation.summary import Evaluation
 
 # How each kind of report begins. An earlier report is replaced without --overwrite.
@@ -96,12 +95,14 @@ def evaluate(
         raise UsageError("--fid-against and --save-statistics need fid among --metrics.")
     if groups and names == ["fid"]:
         raise UsageError("FID is one figure for a whole set, so it has no breakdown by --groups.")
+    required = names if metrics is not None else ["fid"] if wants_fid else []
     too_few = len(subjects.files) < 2 and "fid" in names
-    if too_few and (metrics or wants_fid):
+    if too_few and "fid" in required:
         raise UsageError("FID needs at least two pictures.")
     names = [name for name in names if not (too_few and name == "fid")]
-    chosen = load_metrics(names, metrics is not None, networks, choose_device(device))
-    _tell_missing(chosen, wants_fid)
+    chosen = load_metrics(names, required, networks, choose_device(device))
+    if chosen.missing:  # now, while stopping costs nothing; the reasons follow the table
+        say(f"Going on without {', '.join(chosen.missing)}.", problem=True)
 
     measured = measure(subjects, chosen.metrics, fid_against, tracked)
     evaluation = summarise(subjects, chosen, measured, breakdowns, fid_against)
@@ -122,13 +123,6 @@ def _check_outputs(outputs: dict[str, Path | None], overwrite: bool, inputs: lis
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise UsageError(f"{path} cannot be written, since {folder} takes no new files.")
-
-
-def _tell_missing(chosen: "Chosen", wants_fid: bool) -> None:
-    if wants_fid and "fid" in chosen.missing:
-        raise ModelError(f"fid: {chosen.missing['fid']}")
-    if chosen.missing:  # now, while stopping costs nothing; the reasons follow the table
-        say(f"Going on without {', '.join(chosen.missing)}.", problem=True)
 
 
 def _show(evaluation: "Evaluation") -> None:

@@ -1,7 +1,7 @@
 """The metrics of Table III. Pictures are 8-bit RGB, and networks compute in float32."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -140,9 +140,12 @@ def metric_names(asked: str | None, paired: bool) -> list[str]:
 
 
 def load_metrics(
-    names: Sequence[str], required: bool, files: Mapping[str, Path | None], device: torch.device
+    names: Sequence[str],
+    required: Container[str],
+    files: Mapping[str, Path | None],
+    device: torch.device,
 ) -> Chosen:
-    """`files` holds the user's own copies of networks, by metric."""
+    """A metric that is not `required` may be left out. `files` holds the user's own networks."""
     chosen = Chosen([], {})
     for name in names:
         metric, own_copy = METRICS[name](), files.get(name)
@@ -151,7 +154,7 @@ def load_metrics(
                 weights = metric.source.locate(own_copy)
                 metric.load(weights, device)
             except ModelError as error:
-                if required or own_copy:
+                if name in required or own_copy:
                     raise ModelError(f"{name}: {error}") from error
                 chosen.missing[name] = str(error)
                 continue

@@ -44,10 +44,11 @@ def _worst_cases(evaluation: Evaluation, ranking: Metric) -> list[tuple[str, str
     """Each method's worst pictures, beside what the others made of them."""
     subjects, names = evaluation.subjects, list(evaluation.subjects.files)
     badness = evaluation.scores[ranking.name] * (-1 if ranking.higher_is_better else 1)
+    worst_first = np.argsort(-badness, kind="stable")
     worst_for: dict[int, list[str]] = {}
     for place in range(min(_WORST_CASES, len(names))):
         for row in range(subjects.has_input, len(subjects.methods)):
-            index = int(np.argsort(-badness[row], kind="stable")[place])
+            index = int(worst_first[row, place])
             worst_for.setdefault(index, []).append(subjects.methods[row])
     cases = []
     for index, methods in worst_for.items():

@@ -6,7 +6,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor
 
-from bfrffusion.errors import ModelError
+from bfrffusion.errors import ModelError, list_some
 from bfrffusion.models.base import StoredModel
 
 Model = TypeVar("Model", bound=StoredModel)
@@ -32,4 +32,4 @@ def assemble(build: Callable[[], Model], weights: Mapping[str, Tensor]) -> Model
 
 
 def name_some(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+    return list_some(names, most=1)

@@ -78,8 +78,9 @@ class FaceSampler(_Sampler):
                 results.append(Stamped(folder / f"{name}.png", origin))
             if missing := self.missing(results):
                 faces = self.model.sample(seeds, to_batch(painted).to(self.crew.device), self.steps)
+                pixels = to_integers(to_arrays(faces))
                 for index in missing:
-                    results[index].write(Image.fromarray(to_integers(to_arrays(faces)[index])))
+                    results[index].write(Image.fromarray(pixels[index]))
         return self.crew.gather(faults)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from bfrffusion.data.matching import by_name
 from bfrffusion.errors import PictureError, UsageError
 from bfrffusion.faces.maps import CLASSES, map_image
-from bfrffusion.media.reading import read_face
+from bfrffusion.media.reading import explaining_faults, read_face
 from bfrffusion.pfhq.crew import Crew
 from bfrffusion.pfhq.stamps import Stamped, digest, require_apart
 from bfrffusion.pretrained.parser import SIDE, Parser
@@ -26,10 +26,10 @@ def parse_faces(faces: Path, maps: Path, source: str, crew: Crew, overwrite: boo
     weights, faults = digest(parser.weights), []
     for (name,) in crew.share(list(files), "Parsing"):
         try:
-            face = read_face(files[name], SIDE)
-            result = Stamped(maps / f"{name}.png", {"model": weights, "face": digest(files[name])})
+            with explaining_faults(file := files[name]):
+                result = Stamped(maps / f"{name}.png", {"model": weights, "face": digest(file)})
             if not result.is_done(overwrite):
-                result.write(map_image(parser(face)))
+                result.write(map_image(parser(read_face(file, SIDE))))
         except PictureError as error:
             faults.append(str(error))
     return crew.gather(faults)

@@ -6,7 +6,6 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 
 from bfrffusion.errors import ModelError
@@ -124,6 +123,8 @@ class WebFile(PublishedFile):
     """`place` is the address of a folder. The file is kept where PyTorch keeps its own."""
 
     def _fetch(self, advice: str) -> Path:
+        from http.client import HTTPException  # --help imports this module
+
         from torch import hub
 
         path, url = (

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bfrffusion.models.paper.settings import GROUPS, LATENT_STRIDE
+from bfrffusion.models.paper.settings import GROUPS, LATENT_STRIDE, unet_layout
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,6 @@ class GeneratorSettings:
             raise ValueError(f"widths must be multiples of {GROUPS} and of head_size")
 
     def unet_config(self, channels: int) -> dict[str, Any]:
-        kinds = ["CrossAttn" if attends else "" for attends in self.attention]
-        return {
-            "in_channels": channels,
-            "out_channels": channels,
-            "down_block_types": [f"{kind}DownBlock2D" for kind in kinds],
-            "up_block_types": [f"{kind}UpBlock2D" for kind in reversed(kinds)],
-            "block_out_channels": list(self.widths),
-            "layers_per_block": self.layers,
-            "attention_head_dim": [width // self.head_size for width in self.widths],
-            "cross_attention_dim": self.prompt_width,
-            "use_linear_projection": True,
-        }
+        return unet_layout(
+            self.widths, self.head_size, self.prompt_width, channels, self.attention, self.layers
+        )

@@ -10,7 +10,11 @@ from diffusers.models.transformers.transformer_2d import Transformer2DModel
 from diffusers.models.unets.unet_2d_condition import UNet2DConditionModel
 from torch import Tensor, nn
 
-from bfrffusion.models.paper.settings import GROUPS, LATENT_CHANNELS, LEVELS, PaperSettings
+from bfrffusion.models.paper.settings import (
+    LEVELS,
+    PaperSettings,
+    unet_layout,
+)
 
 _FEATURE_LAYER = 1  # features are added after the second layer of each down and up block
 
@@ -21,17 +25,7 @@ KeysAndValues = Mapping[nn.Module, Tensor]
 def unet_config(settings: PaperSettings) -> dict[str, Any]:
     """Stable Diffusion 2.1-base's U-Net, at the sizes of `settings`."""
     widths = [settings.width * multiple for multiple in LEVELS]
-    return {
-        "in_channels": LATENT_CHANNELS,
-        "out_channels": LATENT_CHANNELS,
-        "block_out_channels": widths,
-        "layers_per_block": 2,
-        "norm_num_groups": GROUPS,
-        # Despite its name, diffusers reads this as the number of heads.
-        "attention_head_dim": [width // settings.head_size for width in widths],
-        "cross_attention_dim": settings.prompt_width,
-        "use_linear_projection": True,
-    }
+    return unet_layout(widths, settings.head_size, settings.prompt_width)
 
 
 class _ProjectedPromptAttention:

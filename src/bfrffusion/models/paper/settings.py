@@ -1,5 +1,6 @@
 """Sizes and architectural choices of BFRffusion."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args, get_type_hints
 
@@ -7,6 +8,31 @@ LATENT_CHANNELS = 4
 LATENT_STRIDE = 8
 LEVELS = 1, 2, 4, 4  # width of each level of the U-Net and of MFEM, in multiples of `width`
 GROUPS = 32  # of every GroupNorm
+
+
+def unet_layout(
+    widths: Sequence[int],
+    head_size: int,
+    prompt_width: int,
+    channels: int = LATENT_CHANNELS,
+    attention: Sequence[bool] = (True, True, True, False),
+    layers: int = 2,
+) -> dict[str, Any]:
+    """diffusers' configuration of a U-Net. The defaults are Stable Diffusion 2.1-base's."""
+    kinds = ["CrossAttn" if attends else "" for attends in attention]
+    return {
+        "in_channels": channels,
+        "out_channels": channels,
+        "down_block_types": [f"{kind}DownBlock2D" for kind in kinds],
+        "up_block_types": [f"{kind}UpBlock2D" for kind in reversed(kinds)],
+        "block_out_channels": list(widths),
+        "layers_per_block": layers,
+        "norm_num_groups": GROUPS,
+        # Despite its name, diffusers reads this as the number of heads.
+        "attention_head_dim": [width // head_size for width in widths],
+        "cross_attention_dim": prompt_width,
+        "use_linear_projection": True,
+    }
 
 
 @dataclass(frozen=True)
