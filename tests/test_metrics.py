@@ -6,7 +6,6 @@ github.com/chenxx89/BFRffusion, under metrics/) gives for the astronaut with `we
 
 import hashlib
 import json
-import pickle
 import types
 from pathlib import Path
 
@@ -142,8 +141,8 @@ def test_the_papers_statistics_load_and_code_in_a_file_does_not_run(tmp_path):
     torch.save(content, path := tmp_path / "stats.pth", _use_new_zipfile_serialization=False)
     path.write_bytes(path.read_bytes().replace(b"numpy._core.", b"numpy.core."))  # as NumPy 1 did
     assert np.array_equal(frechet.load_statistics(path).mean, mean)
-    trap = types.SimpleNamespace
-    path.write_bytes(pickle.dumps(content | {"object": trap()}, protocol=2))
+    trapped = content | {"object": types.SimpleNamespace()}
+    torch.save(trapped, path, _use_new_zipfile_serialization=False)
     with pytest.raises(UsageError, match="holds no FID statistics"):
         frechet.load_statistics(path)
 
