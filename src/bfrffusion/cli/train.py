@@ -63,20 +63,24 @@ class _Terminal:
         if step:
             say(f"resuming from step {step}")
         self.first_step, self.start_time = step, time.monotonic()
-        self.row = self.bar.add_task("starting", total=self.recipe.steps, completed=step)
+        self.row = self.bar.add_task("starting", total=1, completed=step / self.recipe.steps)
+        self.first_share: float | None = None
         self.bar.start()
 
-    def stepped(self, step: int) -> None:
-        self.pace = (time.monotonic() - self.start_time) / (step - self.first_step)
-        speed = self.recipe.batch_size / self.pace
-        self.status = f"step {step} of {self.recipe.steps}, {speed:.3g} faces/s"
-        self.bar.update(self.row, completed=step, description=self.status)
+    def stepped(self, step: int, share: float) -> None:
+        seconds = time.monotonic() - self.start_time
+        if self.first_share is None:
+            self.first_share = share - 1 / self.recipe.steps
+        self.left = timedelta(seconds=round(seconds * (1 - share) / (share - self.first_share)))
+        speed = self.recipe.batch_size * (step - self.first_step) / seconds
+        total = "" if self.recipe.minutes else f" of {self.recipe.steps}"
+        self.status = f"step {step}{total}, {speed:.3g} faces/s"
+        self.bar.update(self.row, completed=share, description=self.status)
 
     def logged(self, step: int, figures: Mapping[str, float]) -> None:
         # A cluster's log file has no bar, so the line carries the time left too.
-        left = timedelta(seconds=round(self.pace * (self.recipe.steps - step)))
         values = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
-        say(f"{self.status}, {left} left: {values}")
+        say(f"{self.status}, {self.left} left: {values}")
 
     def finished(self, model_file: Path) -> None:
         say(f"the trained model is {model_file}")

@@ -19,7 +19,7 @@ from bfrffusion.media.reading import read_face, read_picture
 from bfrffusion.media.writing import write_picture
 from bfrffusion.parallel import in_threads
 
-_RARE_COLUMNS = ["cross_sigma", "angle", "grain", "sharpening"]
+_RARE_COLUMNS = ["cross_sigma", "angle", "grain", "sharpening", "motion", "second_quality"]
 
 
 class DamagedSet:

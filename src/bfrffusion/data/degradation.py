@@ -1,5 +1,6 @@
 """Synthetic damage: Eq. 15 of the paper, and presets with other ranges."""
 
+import math
 from dataclasses import dataclass, replace
 
 import cv2
@@ -9,7 +10,8 @@ from bfrffusion.media.picture import resize
 
 DAMAGE_SIDE = 512
 """The presets' lengths are pixels of a face of this size."""
-_BLUR_KERNEL = (41, 41)
+_BLUR_REACH = 20  # the paper's kernel is 41 x 41
+_KERNELS = cv2.INTER_NEAREST, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_AREA, cv2.INTER_LANCZOS4
 
 Range = tuple[float, float]
 
@@ -31,6 +33,10 @@ class Damage:
     cross_sigma: float | None = None
     """Makes the blur anisotropic: `sigma` then lies along `angle`, in radians, and this across."""
     angle: float = 0
+    motion: float = 0
+    """Length of a streak along `angle`."""
+    second_quality: int = 0
+    """Of a second JPEG, whose blocks lie off the first one's."""
 
     def apply(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Eq. 15 on a `(height, width, 3)` 8-bit RGB face; `rng` draws the noise and the grain."""
@@ -44,10 +50,11 @@ class Damage:
         if self.sharpening:
             x = x + self.sharpening * (x - cv2.GaussianBlur(x, (0, 0), rng.uniform(0.7, 2)))
         x = x + self.noise * rng.standard_normal(x.shape, dtype=np.float32)
-        bgr = x[..., ::-1].round().clip(0, 255).astype(np.uint8)
-        _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, self.quality])
-        decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
-        assert decoded is not None
+        decoded = _through_jpeg(x.round().clip(0, 255).astype(np.uint8), self.quality)
+        if self.second_quality:
+            top, left = rng.integers(8, size=2).tolist()
+            shifted = cv2.copyMakeBorder(decoded, top, 0, left, 0, cv2.BORDER_REFLECT)
+            decoded = _through_jpeg(shifted, self.second_quality)[top:, left:]
         return cv2.resize(decoded, (width, height), interpolation=self.enlarge)
 
     def apply_to_any_size(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -58,13 +65,23 @@ class Damage:
         return resize(self.apply(standard, rng), (width, height))
 
     def _blur(self, face: np.ndarray) -> np.ndarray:
-        if self.cross_sigma is None:
-            return cv2.GaussianBlur(face, _BLUR_KERNEL, self.sigma)
-        y, x = np.indices(_BLUR_KERNEL) - _BLUR_KERNEL[0] // 2
+        if self.cross_sigma is None and not self.motion:
+            side = 2 * min(_BLUR_REACH, math.ceil(5 * self.sigma)) + 1  # the rest rounds to nothing
+            return cv2.GaussianBlur(face, (side, side), self.sigma)
+        y, x = np.indices((2 * _BLUR_REACH + 1,) * 2) - _BLUR_REACH
         turned = (x + 1j * y) * np.exp(-1j * self.angle)
-        distances = (turned.real / self.sigma) ** 2 + (turned.imag / self.cross_sigma) ** 2
-        kernel = np.exp(-distances / 2)
+        along = np.maximum(abs(turned.real) - self.motion / 2, 0)
+        across = turned.imag / (self.cross_sigma or self.sigma)
+        kernel = np.exp(-((along / self.sigma) ** 2 + across**2) / 2)
         return cv2.filter2D(face, -1, kernel / kernel.sum())
+
+
+def _through_jpeg(rgb: np.ndarray, quality: int) -> np.ndarray:
+    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+    _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
+    decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
+    assert decoded is not None
+    return decoded
 
 
 @dataclass(frozen=True)
@@ -81,6 +98,9 @@ class Preset:
     sharpening: Range | None = None
     anisotropic: float = 0
     """The share of blurs that have a second sigma and an angle."""
+    motion: Range | None = None
+    reposted: bool = False
+    """Any kernel shrinks and enlarges, and the JPEG is saved twice."""
 
     def draw(self, rng: np.random.Generator) -> Damage:
         """One face's damage."""
@@ -94,6 +114,12 @@ class Preset:
             grain=rng.uniform(*self.grain) if self.grain else 0,
             sharpening=rng.uniform(*self.sharpening) if self.sharpening else 0,
         )
+        if self.reposted:
+            shrink, enlarge = rng.choice(_KERNELS, 2).tolist()
+            again = int(rng.integers(*self.quality, endpoint=True))
+            return replace(damage, shrink=shrink, enlarge=enlarge, second_quality=again)
+        if self.motion:
+            return replace(damage, motion=rng.uniform(*self.motion), angle=rng.uniform(0, np.pi))
         if self.anisotropic and rng.random() < self.anisotropic:
             angle = rng.uniform(-np.pi, np.pi)
             return replace(damage, cross_sigma=rng.uniform(*self.sigma), angle=angle)
@@ -129,6 +155,16 @@ PRESETS = {
         grain=(0, 7),
         sharpening=(0, 0.8),
     ),
+    "shaken": Preset(
+        sigma=(0.5, 2),
+        scale=(1, 4),
+        noise=(0, 6),
+        quality=(60, 100),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+        motion=(3, 28),
+    ),
+    "reposted": Preset(sigma=(0.2, 3), scale=(1, 7), noise=(0, 5), quality=(30, 90), reposted=True),
 }
 
 

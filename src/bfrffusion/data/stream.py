@@ -12,7 +12,6 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from bfrffusion.data.split import Example
-from bfrffusion.media.tensors import to_batch
 
 _ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
 
@@ -29,9 +28,26 @@ class Batch(NamedTuple):
         return [torch.Generator().manual_seed(seed) for seed in self.seeds]
 
 
+class Samples(NamedTuple):
+    """A batch in 8 bits, `(batch, side, side, 3)`: a quarter as much to pass between processes."""
+
+    given: Tensor
+    target: Tensor
+    seeds: list[int]
+
+    def on(self, device: torch.device | str) -> Batch:
+        pictures = (x.to(device, non_blocking=x.is_pinned()) for x in (self.given, self.target))
+        given, target = (x.permute(0, 3, 1, 2) / 255 for x in pictures)
+        return Batch(given, target, self.seeds)
+
+
 def normal(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
     """Unit noise, `(batch, *shape)`, a row from each generator."""
     return torch.stack([torch.randn(*shape, generator=generator) for generator in generators])
+
+
+def _stacked(pictures: Sequence[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.stack(pictures))
 
 
 @lru_cache(maxsize=2)
@@ -40,7 +56,7 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Stream(Dataset[Batch], ABC):
+class Stream(Dataset[Samples], ABC):
     """Sample N depends only on N and the seed, so any process can make it at any time."""
 
     examples: Sequence[Example]
@@ -55,9 +71,9 @@ class Stream(Dataset[Batch], ABC):
     def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> Sequence[np.ndarray]:
         """From what `read` gave to the given and the target picture, 8-bit RGB at `side`."""
 
-    def __getitem__(self, numbers: Sequence[int]) -> Batch:
+    def __getitem__(self, numbers: Sequence[int]) -> Samples:
         given, target, seeds = zip(*map(self._sample, numbers), strict=True)
-        return Batch(to_batch(given), to_batch(target), list(seeds))
+        return Samples(_stacked(given), _stacked(target), list(seeds))
 
     def _sample(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
         epoch, place = divmod(number, len(self.examples))

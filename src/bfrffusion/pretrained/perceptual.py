@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bfrffusion.errors import ModelError
 from bfrffusion.pretrained.sources import VGG16
+from bfrffusion.pretrained.winograd import FrozenConvolution
 
 
 class Perceptual(nn.Module):
@@ -34,10 +35,14 @@ class Perceptual(nn.Module):
         except (SafetensorError, RuntimeError) as error:
             raise ModelError(f"{path} is not {VGG16.place}'s {VGG16.filename}.") from error
         self.requires_grad_(False)
+        for part in self.vgg.children():
+            for name, layer in part.named_children():
+                if isinstance(layer, nn.Conv2d):
+                    setattr(part, name, FrozenConvolution(layer))
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         """Five maps of unit-length vectors for `(batch, 3, height, width)` RGB in [0, 1]."""
-        maps = self.vgg(self.scaling(2 * pictures - 1))
+        maps = self.vgg(self.scaling(2 * pictures - 1).contiguous(memory_format=torch.channels_last))
         # The epsilon stands under the root, since a root's gradient at zero is infinite.
         return [m * torch.rsqrt((m * m).sum(1, keepdim=True) + 1e-12) for m in maps]
 

@@ -16,7 +16,7 @@ from bfrffusion.training.objective import RestorerObjective
 from bfrffusion.training.recipes import CompactRecipe
 
 _ERROR_FLOOR = 3e-5  # 45 dB: below it, an untouched clean face would drown every other gradient
-_WINDOW_SPREAD, _PATCH_SPREAD = 0.33, 0.4  # eyes and mouth come up most, but hair must too
+_WINDOW_SPREAD, _PATCH_SPREAD = 0.42, 0.5  # eyes and mouth come up most, but hair must too
 _JUDGED_LAYERS = slice(1, 4)  # relu2_2, relu3_3, relu4_3
 
 

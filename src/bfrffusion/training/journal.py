@@ -19,7 +19,7 @@ class Watcher(Protocol):
     """Follows a run. Only the main process calls it."""
 
     def started(self, step: int) -> None: ...
-    def stepped(self, step: int) -> None: ...
+    def stepped(self, step: int, share: float) -> None: ...
     def logged(self, step: int, figures: Mapping[str, float]) -> None: ...
     def finished(self, model_file: Path) -> None: ...
 
@@ -46,7 +46,6 @@ class Journal:
 
     def stepped(self, step: int, figures: Mapping[str, float], write: bool) -> None:
         """An entry holds the means since the one before."""
-        self.watcher.stepped(step)
         for name, value in figures.items():
             self.unwritten[name].append(value)
         if write:

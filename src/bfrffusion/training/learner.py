@@ -38,25 +38,25 @@ class Learner:
         self.average = MovingAverage(objective.model, recipe.ema)
         accelerator.register_for_checkpointing(self.average)
 
-    def step(self, pieces: Sequence[Piece], done: int) -> dict[str, float]:
-        """The step that follows `done` finished ones. Gives means over all processes."""
+    def step(self, pieces: Sequence[Piece], step: int, position: float) -> dict[str, float]:
+        """Take this step, from `position` in the schedule. Gives means over all processes."""
         accelerator, recipe = self.accelerator, self.recipe
-        self.objective.enter_phase(done / recipe.steps)
-        figures = self._accumulate_gradients(pieces, done / recipe.steps)
+        self.objective.enter_phase(position / recipe.steps)
+        figures = self._accumulate_gradients(pieces, position / recipe.steps)
         norm = accelerator.clip_grad_norm_(self.objective.parameters(), recipe.clip_norm or inf)
         # In fp16, gradients overflow now and then by design, and the scaler skips those steps.
         if not isfinite(figures["loss"]) or not (norm.isfinite() or accelerator.scaler):
             raise BfrffusionError(
-                f"The loss or its gradient is not finite at step {done + 1}. To go on with another"
+                f"The loss or its gradient is not finite at step {step}. To go on with another"
                 " rate or seed, start a new run with --set start_from=RUN/checkpoints/step-N."
             )
-        share = recipe.learning_rate_share(done)
+        share = recipe.learning_rate_share(position)
         for optimizer, peaks in zip(self.optimizers, self.peaks, strict=True):
             for group, peak in zip(optimizer.param_groups, peaks, strict=True):
                 group["lr"] = peak * share
             optimizer.step()
             optimizer.zero_grad()
-        self.average.update(done + 1)
+        self.average.update(step)
         return figures | {"learning_rate": recipe.learning_rate * share}
 
     def _accumulate_gradients(self, pieces: Sequence[Piece], progress: float) -> dict[str, float]:

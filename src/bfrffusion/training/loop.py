@@ -8,6 +8,7 @@ from accelerate.utils import gather_object
 from bfrffusion.data.split import Split
 from bfrffusion.errors import UsageError
 from bfrffusion.models.format import save_model
+from bfrffusion.training.clock import Clock
 from bfrffusion.training.journal import Journal, Watcher
 from bfrffusion.training.learner import Learner
 from bfrffusion.training.presets import make_objective
@@ -22,7 +23,7 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
     run.check(recipe, faces.fingerprint)
     accelerator = make_accelerator(recipe)
     finished = run.model_file.exists()  # its checkpoints may have been deleted since
-    start = recipe.steps if finished else max(run.saved_steps(), default=0)
+    start = max(run.saved_steps(), default=recipe.steps if finished else 0)
     if len(set(gather_object([start]))) > 1:
         raise UsageError(f"The machines see different checkpoints; they must share {run.folder}.")
     if finished:
@@ -36,6 +37,7 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
     if not start:  # a resumed run has the same files, by their fingerprint
         require_readable(samples, [*faces.held_out, *faces.training], accelerator)
     learner = Learner(objective, recipe, accelerator)
+    clock = Clock(recipe, accelerator, start)
     if start:
         # FSDP expects an optimiser's state for just those weights that train.
         objective.enter_phase((start - 1) / recipe.steps)
@@ -47,10 +49,14 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
         if accelerator.is_main_process:
             stack.enter_context(run.claimed(recipe, faces.fingerprint))
             journal = stack.enter_context(Journal(run.folder, start, watcher))
-        for step, pieces in enumerate(steps_of(samples, recipe, start, accelerator), start + 1):
-            last = step == recipe.steps
-            figures = learner.step(pieces, step - 1)
+        batches, step = steps_of(samples, recipe, start, accelerator), start
+        while not clock.over:
+            step += 1
+            figures = learner.step(next(batches), step, clock.position)
+            clock.tick()
+            last = clock.over
             if journal:
+                watcher.stepped(step, clock.position / recipe.steps)
                 journal.stepped(step, figures, write=last or step % recipe.log_every == 0)
             if faces.held_out and (last or step % recipe.validate_every == 0):
                 # Every process takes part, since under FSDP each holds a part of the weights.

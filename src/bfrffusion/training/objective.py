@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from bfrffusion.data.pairs import FacePairs
+from bfrffusion.data.skin import balanced_by_tone
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Batch, Stream
 from bfrffusion.models.base import FaceModel, StoredModel
@@ -64,9 +65,10 @@ class RestorerObjective(Objective):
         recipe, side = self.recipe, self.model.side
         if held_out:
             return FacePairs(examples, side, {"paper": 1})
-        return FacePairs(
-            examples, side, recipe.mix, recipe.monochrome, recipe.misaligned, seed=recipe.seed
-        )
+        if recipe.balance_skin_tones:
+            examples = balanced_by_tone(examples)
+        shares = recipe.misaligned, recipe.cut_off, recipe.lettered, recipe.faded, recipe.monochrome
+        return FacePairs(examples, side, recipe.mix, *shares, seed=recipe.seed)
 
     def attempt(self, model: StoredModel, batch: Batch) -> Attempt:
         assert isinstance(model, FaceModel)

@@ -36,6 +36,7 @@ class Recipe(BaseModel):
     start_from: str | None = None
     seed: Annotated[int, Field(ge=0, lt=2**63)] = 0
     steps: PositiveInt
+    minutes: NonNegativeFloat = 0
     batch_size: PositiveInt
     micro_batch_size: NonNegativeInt = 0
     learning_rate: PositiveFloat
@@ -53,7 +54,7 @@ class Recipe(BaseModel):
     mixed_precision: bool = True
     model_dtype: Literal["float32", "float16"] = "float32"
 
-    def learning_rate_share(self, step: int) -> float:
+    def learning_rate_share(self, step: float) -> float:
         """The share of the peak rate for the step that follows `step` finished ones."""
         rising = (step + 1) / max(1, self.warm_up_until * self.steps)
         falling = (self.steps - step) / max(1, (1 - self.decay_from) * self.steps)
@@ -68,6 +69,10 @@ class RestorerRecipe(Recipe):
     mix: dict[str, NonNegativeFloat] = {"paper": 1}
     monochrome: Share = 0
     misaligned: Share = 0
+    cut_off: Share = 0
+    lettered: Share = 0
+    faded: Share = 0
+    balance_skin_tones: bool = False
 
     @field_validator("mix", mode="before")
     @classmethod
@@ -97,20 +102,26 @@ class CompactRecipe(RestorerRecipe):
     decay_from: Share = 0.5
     ema: Decay = 0.995
     mix: dict[str, NonNegativeFloat] = {
-        "clean": 0.06,
-        "mild": 0.15,
-        "paper": 0.44,
-        "severe": 0.07,
-        "small": 0.06,
-        "scan": 0.22,
+        "clean": 0.04,
+        "mild": 0.13,
+        "paper": 0.45,
+        "severe": 0.13,
+        "small": 0.04,
+        "scan": 0.13,
+        "shaken": 0.03,
+        "reposted": 0.05,
     }
-    monochrome: Share = 0.18
-    misaligned: Share = 0.3
+    monochrome: Share = 0.12
+    misaligned: Share = 0.25
+    cut_off: Share = 0.05
+    lettered: Share = 0.06
+    faded: Share = 0.06
+    balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
     window: PositiveInt = 256
     patch: Annotated[int, Field(ge=32)] = 96
     perceptual_from: Share = 0.25
-    pixel_weight: NonNegativeFloat = 0.02
+    pixel_weight: NonNegativeFloat = 0.06
     lpips_weight: NonNegativeFloat = 0.3
     adversarial_weight: NonNegativeFloat = 0.011
     vgg: str | None = None

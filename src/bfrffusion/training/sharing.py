@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
-from accelerate.utils import DistributedDataParallelKwargs, gather_object, send_to_device
+from accelerate.utils import DistributedDataParallelKwargs, gather_object
 from torch.utils.data import DataLoader
 
 from bfrffusion.data.split import Example
@@ -21,7 +21,7 @@ from bfrffusion.parallel import in_threads
 from bfrffusion.processes import join_processes
 from bfrffusion.training.recipes import Recipe
 
-_MOST_WORKERS = 8
+_MOST_WORKERS = 15
 
 Piece = tuple[Batch, float]
 """Samples for one forward pass, and the factor that gives each its due weight in the step."""
@@ -83,9 +83,7 @@ def steps_of(
     if workers is None:  # on a CPU, they would take their time from the training
         spare = (os.cpu_count() or 1) // max(1, torch.cuda.device_count()) - 1
         workers = 0 if accelerator.device.type == "cpu" else min(_MOST_WORKERS, spare)
-    batches = iter(DataLoader(stream, batch_size=None, sampler=numbers, num_workers=workers))
+    pinned = accelerator.device.type == "cuda"
+    batches = iter(DataLoader(stream, None, sampler=numbers, num_workers=workers, pin_memory=pinned))
     for _ in range(start, recipe.steps):
-        yield [
-            (send_to_device(next(batches), accelerator.device), len(part) * processes / size)
-            for part in parts
-        ]
+        yield [(next(batches).on(accelerator.device), len(p) * processes / size) for p in parts]

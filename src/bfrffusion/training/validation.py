@@ -6,7 +6,6 @@ from statistics import fmean
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
 
 from bfrffusion.data.split import Split
 from bfrffusion.media.picture import to_integers
@@ -28,7 +27,7 @@ def validate(
     scores: dict[str, list[float]] = defaultdict(list)
     columns: list[torch.Tensor] = []
     for first in numbers[::size]:
-        batch = send_to_device(stream[numbers[first : first + size]], accelerator.device)
+        batch = stream[numbers[first : first + size]].on(accelerator.device)
         attempt = objective.attempt(model, batch)
         for name, values in attempt.scores.items():
             scores[name] += values.tolist()

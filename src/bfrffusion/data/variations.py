@@ -1,0 +1,65 @@
+"""What real pictures have besides damage. Each is done alike to a face's damaged and clean copy,
+so that a restorer learns to keep it."""
+
+import string
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+_SEPIA = np.array([1.0, 0.85, 0.65])
+_LETTERS = [*string.ascii_letters, *string.digits, *"     .-/"]
+
+Faces = Sequence[np.ndarray]
+
+
+def monochrome(faces: Faces, rng: np.random.Generator) -> Faces:
+    """One grey or sepia print, which may be faded or harsh."""
+    tint = _SEPIA ** rng.uniform(0, 1) if rng.random() < 0.5 else np.ones(3)
+    contrast, middle = 2 ** rng.uniform(-0.7, 1), rng.uniform(100, 155)
+    tones = (middle + contrast * (np.arange(256)[:, None] - 128)).clip(0, 255)
+    palette = (tones * tint).round().astype(np.uint8)
+    return [palette[np.asarray(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY), np.uint8)] for face in faces]
+
+
+def faded(faces: Faces, rng: np.random.Generator) -> Faces:
+    """A colour print whose dyes have paled, each at its own pace."""
+    saturation = rng.uniform(0.35, 1)
+    mixing = saturation * np.eye(3) + (1 - saturation) / 3
+    black, white = rng.uniform(0, 50) + rng.uniform(0, 25, 3), rng.uniform(205, 255, 3)
+    matrix = np.column_stack([mixing * (white - black)[:, None] / 255, black])
+    return [cv2.transform(face, matrix) for face in faces]
+
+
+def misaligned(faces: Faces, rng: np.random.Generator) -> Faces:
+    """Off the template by about as much as the detector's landmarks leave a face."""
+    side = len(faces[0])
+    matrix = cv2.getRotationMatrix2D((side / 2, 0.6 * side), rng.normal(0, 4), rng.normal(1, 0.05))
+    matrix[:, 2] = matrix[:, 2] + rng.normal(0, 0.012 * side, 2)
+    flags, border = cv2.INTER_LANCZOS4, cv2.BORDER_REFLECT
+    return [cv2.warpAffine(x, matrix, (side, side), flags=flags, borderMode=border) for x in faces]
+
+
+def cut_off(faces: Faces, rng: np.random.Generator) -> Faces:
+    """Running past one edge of the picture, and mirrored there as `cut_out` does it."""
+    turns, lost = int(rng.integers(4)), int(rng.uniform(0.05, 0.35) * len(faces[0]))
+    kept = (np.rot90(face, turns)[lost:] for face in faces)
+    whole = (cv2.copyMakeBorder(part, lost, 0, 0, 0, cv2.BORDER_REFLECT) for part in kept)
+    return [np.ascontiguousarray(np.rot90(face, -turns)) for face in whole]
+
+
+def lettered(faces: Faces, rng: np.random.Generator) -> Faces:
+    """Under a caption or a watermark, which is sharp however damaged the face is."""
+    side = len(faces[0])
+    layer = Image.new("L", (side, side))
+    font = ImageFont.load_default(side * 2 ** rng.uniform(-5, -2.7))
+    for _ in range(rng.integers(1, 4)):
+        text = "".join(rng.choice(_LETTERS, rng.integers(5, 24)))
+        x, y = rng.uniform(0.15, 0.85, 2) * side
+        ImageDraw.Draw(layer).text((x, y), text, 255, font, "mm", stroke_width=rng.integers(2))
+    layer = layer.rotate(rng.uniform(-45, 45) * rng.integers(2), Image.Resampling.BICUBIC)
+    cover = np.asarray(layer, np.float32) * min(1, rng.uniform(0.3, 1.4)) / 255
+    colour = [(255, 255, 255), (0, 0, 0), rng.integers(256, size=3)][rng.integers(3)]
+    ink = np.full_like(faces[0], colour)
+    return [cv2.blendLinear(face, ink, 1 - cover, cover) for face in faces]

@@ -1,0 +1,40 @@
+"""How far a run has come: by its steps or by its minutes, whichever run out first."""
+
+import time
+
+import torch
+from accelerate import Accelerator
+from accelerate.utils import broadcast
+
+from bfrffusion.training.recipes import Recipe
+
+
+class Clock:
+    """`position` runs from 0 to `recipe.steps`. Without `minutes` it is the step itself."""
+
+    def __init__(self, recipe: Recipe, accelerator: Accelerator, start: int) -> None:
+        self.recipe, self.device = recipe, accelerator.device
+        self.position: float = start
+        self._last_tick: float | None = None
+        if recipe.minutes:
+            accelerator.register_for_checkpointing(self)
+
+    @property
+    def over(self) -> bool:
+        return self.position >= self.recipe.steps
+
+    def tick(self) -> None:
+        """Count a finished step. A command's first is not timed, since it includes starting up."""
+        advance, now = 1.0, time.monotonic()
+        if self.recipe.minutes and self._last_tick is not None:
+            share = (now - self._last_tick) / (60 * self.recipe.minutes)
+            # The main process's watch, so that all stop at the same step.
+            share = float(broadcast(torch.tensor([share], device=self.device)))
+            advance = max(advance, share * self.recipe.steps)
+        self.position, self._last_tick = min(self.position + advance, self.recipe.steps), now
+
+    def state_dict(self) -> dict[str, float]:
+        return {"position": self.position}
+
+    def load_state_dict(self, state: dict[str, float]) -> None:
+        self.position = state["position"]
