@@ -125,6 +125,19 @@ def arcface(tmp_path_factory):
     return path
 
 
+@pytest.fixture
+def album(tmp_path, portrait, monkeypatch):
+    """A working folder that holds `album`, with two faces and one picture without."""
+    monkeypatch.chdir(tmp_path)
+    Path("album/1961").mkdir(parents=True)
+    Image.fromarray(portrait).save("album/face.png")
+    Image.fromarray(portrait).save("album/1961/Großmutter [b].JPG", dpi=(150, 150))
+    Image.fromarray(portrait[200:]).save("album/collar.jpg")
+    for junk in (".DS_Store", "._face.png", "Thumbs.db", "face.xmp", "notes.txt"):
+        Path("album", junk).write_text("junk")
+    return Path("album")
+
+
 @dataclass
 class Call:
     status: int

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import zlib
+from pathlib import Path
 
 import numpy as np
 import torch
 
+from bfrffusion.jobs.ledger import LEDGER_FOLDER
 from bfrffusion.models.base import FaceModel
 from bfrffusion.models.compact import CompactSettings
 from bfrffusion.models.paper.settings import PaperSettings
@@ -47,6 +49,15 @@ def awakened(model):
             if not parameter.any():
                 parameter.normal_(std=0.03)
     return model
+
+
+def files_in(folder):
+    paths = (
+        path
+        for path in Path(folder).rglob("*")
+        if path.is_file() and path.parent.name != LEDGER_FOLDER
+    )
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
 
 
 def log_of(run):

@@ -8,7 +8,7 @@ import pytest
 
 from bfrffusion.errors import ModelError
 from bfrffusion.faces.detection import find_faces
-from bfrffusion.faces.geometry import alignment
+from bfrffusion.faces.geometry import alignment, quarter_turns
 from bfrffusion.media.reading import read_picture
 from bfrffusion.pretrained.yunet import load_yunet
 
@@ -35,6 +35,41 @@ def yunet(request):
 @pytest.mark.parametrize("name", FACE_COUNTS)
 def test_real_photographs_give_their_faces(shared, yunet, name):
     assert len(find_faces(read_picture(shared / "photos" / name).rgb(), yunet)) == FACE_COUNTS[name]
+
+
+@pytest.mark.parametrize(("name", "turns"), [("conference.png", 1), ("sepia_couple.png", 2)])
+def test_real_photographs_are_searched_however_they_lie(shared, yunet, name, turns):
+    lying = np.rot90(read_picture(shared / "photos" / name).rgb(), -turns).copy()
+    assert [face.turns for face in find_faces(lying, yunet)] == [turns] * FACE_COUNTS[name]
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_turned_face_has_its_landmarks_in_the_same_places(yunet, portrait, turns):
+    (upright,) = find_faces(portrait[:220], yunet)
+    (turned,) = find_faces(np.rot90(portrait[:220], turns).copy(), yunet)
+    expected = upright.moved(quarter_turns(turns, (256, 220)))
+    assert np.abs(turned.landmarks - expected.landmarks).max() < 3
+    assert turned.box == pytest.approx(expected.box, abs=8)
+
+
+def test_photos_that_lie_differently_on_one_page_are_all_found(yunet, portrait):
+    page = np.hstack([np.rot90(portrait, -turns) for turns in (0, 0, 1, 2)])
+    assert [face.turns for face in find_faces(page, yunet)] == [0, 0, 1, 2]
+
+
+@pytest.mark.parametrize("kept", [np.s_[:, 118:], np.s_[:, :138], np.s_[98:], np.s_[:132]], ids=str)
+def test_a_face_that_the_edge_cuts_is_found(yunet, portrait, kept):
+    assert len(find_faces(portrait[kept].copy(), yunet)) == 1
+
+
+def test_20_px_faces_in_a_large_picture_take_one_pass(yunet, astronaut):
+    picture, pixels = np.full((2400, 3600, 3), 120, np.uint8), []
+    head = cv2.resize(astronaut[30:210, 134:314], (40, 40), interpolation=cv2.INTER_AREA)
+    for x, y in [(5, 5), (880, 1500), (3550, 2350)]:
+        picture[y : y + 40, x : x + 40] = head
+    faces = find_faces(picture, lambda rgb: pixels.append(rgb.size) or yunet(rgb))
+    assert [face.box[2] <= 20 for face in faces] == [True] * 3
+    assert sum(pixels) < 2 * picture.size
 
 
 def test_a_large_blurred_face_is_found_once(yunet, portrait):

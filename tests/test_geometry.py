@@ -5,7 +5,14 @@ from helpers import psnr
 from skimage.transform import SimilarityTransform
 
 from bfrffusion.faces.blending import blend_mask, paste
-from bfrffusion.faces.geometry import TEMPLATE, alignment, cut_out, scaling, transform
+from bfrffusion.faces.geometry import (
+    TEMPLATE,
+    alignment,
+    cut_out,
+    quarter_turns,
+    scaling,
+    transform,
+)
 
 
 def landmarks_at(x, y, zoom=1.0, degrees=0.0):
@@ -30,14 +37,14 @@ def test_a_large_face_is_cut_out_without_aliasing():
     assert crop.std() < 0.1  # plain sampling gives 0.4
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(24))
 def test_a_crop_goes_back_to_where_it_came_from(seed):
     rng = np.random.default_rng(seed)
     picture = cv2.resize(
         rng.integers(40, 215, (30, 40, 3), np.uint8), (800, 600), interpolation=cv2.INTER_CUBIC
     )
     landmarks = landmarks_at(
-        *rng.uniform(0, 600, 2), np.exp(rng.uniform(-1.5, 0.8)), rng.uniform(-90, 90)
+        *rng.uniform(0, 600, 2), np.exp(rng.uniform(-1.5, 0.8)), rng.uniform(-180, 180)
     )
     to_crop, scale = alignment(landmarks), int(rng.integers(1, 3))
     expected = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_CUBIC)
@@ -74,6 +81,14 @@ def test_touching_faces_never_paint_over_each_other(zoom):
         x, y = face.round().astype(int).T
         for painter, share in enumerate(shares):
             assert (share[y, x] == (255 if painter == owner else 0)).all()
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_quarter_turns_move_points_as_numpy_moves_pixels(turns):
+    pixels = np.arange(35).reshape(5, 7)
+    points = np.dstack(np.meshgrid(range(7), range(5)))
+    x, y = transform(quarter_turns(turns, (7, 5)), points).astype(int).transpose(2, 0, 1)
+    assert np.array_equal(np.rot90(pixels, turns)[y, x], pixels)
 
 
 def test_scaling_keeps_the_outer_edges_in_place():

@@ -111,7 +111,7 @@ def test_names_in_any_script_keep_their_bytes(tmp_path, suffix, dtype):
     )
     write_picture(read_picture(tmp_path / "in.tif"), path := tmp_path / f"out{suffix}")
     assert name + b"\0" in path.read_bytes()
-    assert read_picture(path).metadata.iptc == (None if suffix == ".png" else iptc)
+    assert read_picture(path).metadata.iptc == iptc
 
 
 def test_a_tag_that_breaks_the_standard_is_dropped_alone(tmp_path, portrait):
@@ -177,7 +177,7 @@ def test_transparency_lies_on_white_in_a_jpeg(tmp_path):
     assert read_picture(tmp_path / "clear.jpg").pixels.min() == 255
 
 
-def test_further_pages_are_not_dropped_silently(tmp_path):
+def test_python_refuses_further_pages_rather_than_drop_them(tmp_path):
     page = Image.new("RGB", (8, 8))
     page.save(tmp_path / "album.tif", save_all=True, append_images=[page, page])
     with pytest.raises(PictureError, match="3 pages"):

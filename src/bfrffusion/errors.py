@@ -1,5 +1,6 @@
 """The errors that users are meant to read."""
 
+import errno
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -14,12 +15,20 @@ class PictureError(BfrffusionError):
     """A picture cannot be read or written."""
 
 
+class DiskFullError(BfrffusionError):
+    """Nothing more can be written, so going on is of no use."""
+
+
 class ModelError(BfrffusionError):
     """A network cannot be loaded, or gave no usable result."""
 
 
 class UsageError(BfrffusionError, ValueError):
     """The call itself is wrong: an option, a recipe or a combination of them."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
 
 
 def list_some(culprits: Sequence[object], separator: str = ", ", most: int = _MOST_LISTED) -> str:

@@ -1,5 +1,6 @@
 """Writing files safely: never half of one, and never over the wrong one."""
 
+import hashlib
 import uuid
 from codecs import BOM_UTF8
 from collections.abc import Container, Iterable, Iterator
@@ -40,6 +41,11 @@ def identity(path: Path) -> Identity | None:
 
 def identities(paths: Iterable[Path]) -> set[Identity]:
     return {key for key in map(identity, paths) if key}
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def starts_with(path: Path, *beginnings: str) -> bool:

@@ -28,10 +28,19 @@ class Sampling:
             raise UsageError(f"The sampler must be {' or '.join(SAMPLERS)}, not '{self.sampler}'.")
 
 
-def check_options(scale: float | None, aligned: bool, strength: float) -> None:
-    if scale is not None and not 1 <= scale <= LARGEST_SCALE:
-        raise UsageError(f"The scale must be from 1 to {LARGEST_SCALE}, not {scale:g}.")
-    if aligned and scale not in (None, 1):
-        raise UsageError("Aligned faces always come out at 512 px, so they take no scale.")
-    if not 0 <= strength <= 1:
-        raise UsageError(f"The strength must be from 0 to 1, not {strength:g}.")
+@dataclass(frozen=True)
+class Choices:
+    """What is done with a picture; `Restorer.restore` explains each."""
+
+    scale: float | None = None
+    aligned: bool = False
+    strength: float = 1
+    only_center_face: bool = False
+
+    def __post_init__(self) -> None:
+        if self.scale is not None and not 1 <= self.scale <= LARGEST_SCALE:
+            raise UsageError(f"The scale must be from 1 to {LARGEST_SCALE}, not {self.scale:g}.")
+        if self.aligned and self.scale not in (None, 1):
+            raise UsageError("Aligned faces always come out at 512 px, so they take no scale.")
+        if not 0 <= self.strength <= 1:
+            raise UsageError(f"The strength must be from 0 to 1, not {self.strength:g}.")

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -14,14 +14,16 @@ Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
 _MOST_THREADS = 16
 
 
-def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Results in order. Unlike a pool's `map`, it works only a little ahead of its reader."""
-    threads = min(_MOST_THREADS, os.cpu_count() or 1)
+def in_threads(
+    function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
+) -> Generator[Result, None, None]:
+    """Results in order. Unlike a pool's `map`, it works on only `ahead` items beyond its reader."""
+    threads = ahead or min(_MOST_THREADS, os.cpu_count() or 1)
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
+            if len(pending) > (ahead or 2 * threads):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()

@@ -1,16 +1,26 @@
 """The processes that `accelerate launch` starts, or this one alone."""
 
 import atexit
+import os
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from typing import TYPE_CHECKING, TypeVar
 
 import torch
-from accelerate import PartialState
 
 from bfrffusion.devices import choose_device
+from bfrffusion.parallel import Track
+
+if TYPE_CHECKING:
+    from accelerate import PartialState
+
+Item = TypeVar("Item")
 
 
-def join_processes(patience: timedelta, device: str = "auto") -> PartialState:
+def join_processes(patience: timedelta, device: str = "auto") -> "PartialState":
     """A process waits for the others as long as the first call's `patience`."""
+    from accelerate import PartialState
+
     # Unless told that they are on CPUs, processes without a GPU do not look for each other.
     state = PartialState(cpu=choose_device(device).type == "cpu", timeout=patience)
     atexit.register(_leave)
@@ -20,3 +30,30 @@ def join_processes(patience: timedelta, device: str = "auto") -> PartialState:
 def _leave() -> None:
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         torch.distributed.destroy_process_group()
+
+
+class Crew:
+    """Shares files out between the processes. One that is alone needs no accelerate."""
+
+    def __init__(self, device: str, track: Track) -> None:
+        self.index, self.size, self.device = 0, 1, choose_device(device)
+        if os.environ.get("WORLD_SIZE", "1") != "1":
+            # The others wait while one works through a long video, or copies a whole data set.
+            state = join_processes(timedelta(days=7), device)
+            self.index, self.size = state.process_index, state.num_processes
+            self.device = self.device if state.device.type == "cpu" else state.device
+        self.is_main, self._track = self.index == 0, track
+
+    def share(self, items: Sequence[Item], doing: str, size: int = 1) -> Iterator[Sequence[Item]]:
+        """This process's batches. They are cut alike for any number of processes."""
+        starts = range(0, len(items), size)[self.index :: self.size]
+        batches = (items[start : start + size] for start in starts)
+        yield from self._track(batches, len(starts), doing) if self.is_main else batches
+
+    def gather(self, mine: list[Item]) -> list[Item]:
+        """Wait for the others, and give every process's items."""
+        if self.size == 1:
+            return mine
+        from accelerate.utils import gather_object
+
+        return gather_object(mine)

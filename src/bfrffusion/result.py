@@ -1,14 +1,16 @@
 """What restoring a picture gives."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
+import cv2
 import numpy as np
 from PIL import Image
 
-from bfrffusion.faces.detection import Face
+from bfrffusion.faces.face import Face
 from bfrffusion.files import check_output, identities
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.writing import write_picture
@@ -35,11 +37,27 @@ class Result:
         """The restored picture in 8 bits; `after.pixels` has the input's full depth."""
         return self.after.to_pillow()
 
+    def weakened(self, strength: float) -> Self:
+        """At this share of the present strength, without running the model again."""
+        if not self.faces or strength == 1:
+            return self
+
+        def between(start: np.ndarray, end: np.ndarray) -> np.ndarray:
+            return cv2.addWeighted(start, 1 - strength, end, strength, 0)
+
+        pixels = between(self.enlarged.pixels, self.after.pixels)
+        faces = [replace(f, restored=between(f.original, f.restored)) for f in self.faces]
+        return replace(self, after=replace(self.after, pixels=pixels), faces=faces)
+
+    @property
+    def enlarged(self) -> Picture:
+        """The input, plainly brought to the result's size and channels."""
+        before = self.before.resized(self.after.size)
+        return before.in_colour() if self.after.pixels.ndim == 3 else before
+
     def comparison(self) -> Picture:
         """Before and after, side by side at the result's size."""
-        before = self.before.resized(self.after.size)
-        if self.after.pixels.ndim == 3:
-            before = before.in_colour()
+        before = self.enlarged
         alphas = [p.alpha for p in (before, self.after) if p.alpha is not None]
         pixels = np.hstack([before.pixels, self.after.pixels])
         return Picture(pixels, np.hstack(alphas) if alphas else None, self.after.metadata)

@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from bfrffusion.cli import convert, degrade, evaluate, features, pfhq, restore, train
+from bfrffusion.cli import convert, degrade, evaluate, features, pfhq, restore, serve, train
 from bfrffusion.cli.console import say
 from bfrffusion.errors import BfrffusionError, UsageError
 
@@ -17,6 +17,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(restore.restore)
+app.command()(serve.serve)
 app.command()(train.train)
 app.command()(degrade.degrade)
 app.command()(evaluate.evaluate)

@@ -51,7 +51,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def progress_bar() -> "Progress":
+def progress_bar(shown: bool = True) -> "Progress":
     """A bar on standard error, shown only on a terminal. Descriptions are plain text."""
     from rich import progress
     from rich.console import Console
@@ -64,7 +64,7 @@ def progress_bar() -> "Progress":
         progress.TimeRemainingColumn(),
         console=console,
         transient=True,
-        disable=not console.is_terminal,
+        disable=not (shown and console.is_terminal),
         redirect_stdout=sys.stdout.isatty(),
         refresh_per_second=4,
         speed_estimate_period=300,

@@ -1,32 +1,27 @@
 """`bfrffusion restore`."""
 
-import time
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from bfrffusion.cli.console import count, progress_bar, say
-from bfrffusion.cli.shared import Device, Overwrite, Sampler, Seed, Steps
+from bfrffusion.cli.shared import Detector, Device, Model, Overwrite, Sampler, Seed, Steps
 from bfrffusion.errors import UsageError
 from bfrffusion.files import check_output, identities
-from bfrffusion.media.formats import format_of, is_picture_name
-from bfrffusion.options import Sampling, check_options
-
-if TYPE_CHECKING:
-    from bfrffusion.jobs.pictures import Job
+from bfrffusion.jobs.names import Names, is_input_name
+from bfrffusion.media.formats import format_of, is_video_name
+from bfrffusion.options import Choices, Sampling
 
 
 def restore(
     inputs: Annotated[
         list[Path],
-        Argument(metavar="INPUT...", readable=False, help="Pictures, or folders of them."),
+        Argument(metavar="INPUT...", readable=False, help="Pictures, videos, or folders of them."),
     ],
     output: Annotated[
         Path, Option("-o", "--output", file_okay=False, help="Folder for the results.")
     ],
-    model: Annotated[str, Option(help="compact, a model file or a hub id.")] = "compact",
+    model: Model = "compact",
     scale: Annotated[
         float | None,
         Option(
@@ -41,7 +36,7 @@ def restore(
         bool, Option("--only-center-face", help="Restore only the face nearest the middle.")
     ] = False,
     format: Annotated[
-        str | None, Option(metavar="EXT", help="Write another format, such as png.")
+        str | None, Option(metavar="EXT", help="Write another format, such as png or mp4.")
     ] = None,
     overwrite: Overwrite = False,
     compare: Annotated[
@@ -60,82 +55,56 @@ def restore(
     seed: Seed = Sampling.seed,
     steps: Steps = Sampling.steps,
     sampler: Sampler = Sampling.sampler,
-    detector: Annotated[
-        Path | None, Option(exists=True, dir_okay=False, help="A YuNet ONNX file.")
+    detector: Detector = None,
+    upscaler: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A spandrel model, for the background."),
     ] = None,
 ) -> None:
-    """Restore the faces in pictures. Results keep their names, subfolders and formats."""
-    check_options(scale, aligned, strength)
+    """Restore the faces in pictures and videos. Results keep their names, subfolders and formats.
+
+    The same command goes on where it was stopped.
+    """
+    choices = Choices(scale, aligned, strength, only_center_face)
+    Sampling(seed, steps, sampler)  # a wrong call is refused before anything is loaded
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
-    pillow_format = suffix and format_of(suffix)
+    pillow_format = format_of(suffix) if suffix and not is_video_name(f"a{suffix}") else None
     if report:
-        _check_report(report, output, overwrite, [*inputs, Path(model)])
-
-    from bfrffusion.jobs.outputs import Outputs
-
-    outputs = Outputs(inputs, output, suffix, overwrite)
-    if not outputs.tasks:
+        _check_report(report, output, overwrite, [*inputs, Path(model), *filter(None, [upscaler])])
+    names = Names(inputs, output, suffix)
+    if not names.tasks:
         raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
 
-    from bfrffusion.jobs.pictures import Job
+    from bfrffusion.cli.outcomes import run_job
+    from bfrffusion.jobs.job import Job
+    from bfrffusion.jobs.outputs import Outputs
+    from bfrffusion.jobs.settings import fingerprint
+    from bfrffusion.models.loading import locate_model
+    from bfrffusion.processes import Crew
     from bfrffusion.restorer import Restorer
 
+    crew, model_file = Crew(device, lambda items, *_: items), locate_model(model)
     restorer = Restorer.load(
-        model, device, exact=exact, seed=seed, steps=steps, sampler=sampler, detector=detector
+        model_file,
+        str(crew.device),
+        exact=exact,
+        seed=seed,
+        steps=steps,
+        sampler=sampler,
+        detector=detector,
+        upscaler=upscaler,
     )
     if not aligned:
         _ = restorer.detector  # fail once now, not once for each picture
-    restore_one = partial(
-        restorer.restore,
-        scale=scale,
-        aligned=aligned,
-        strength=strength,
-        only_center_face=only_center_face,
-    )
-    job = Job(restore_one, outputs, pillow_format, compare, save_faces)
-    raise Exit(0 if _run(job, report) else 1)
+    settings = fingerprint(restorer, choices, pillow_format, [model_file, detector, upscaler])
+    outputs = Outputs(output, inputs, names.tasks, overwrite)
+    job = Job(restorer, choices, settings, names, outputs, pillow_format, compare, save_faces)
+    raise Exit(run_job(job, crew, report))
 
 
 def _check_report(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> None:
     from bfrffusion.jobs.report import is_report
 
-    if is_picture_name(report.name) or output.resolve().is_relative_to(report.resolve()):
+    if is_input_name(report.name) or output.resolve().is_relative_to(report.resolve()):
         raise UsageError(f"The report is a JSON file, so it cannot be {report}.")
     check_output(report, overwrite or is_report(report), identities(inputs))
-
-
-def _run(job: "Job", report: Path | None) -> bool:
-    """Do every task, telling the user how it goes. True if none failed."""
-    from bfrffusion.jobs.report import Outcome, write_report
-
-    tasks, start = job.outputs.tasks, time.monotonic()
-    outcomes: list[Outcome] = []
-    if report:
-        write_report(outcomes, report)  # if it cannot be written, say so before the work
-    try:
-        with progress_bar() as bar:
-            row = bar.add_task("", total=len(tasks))
-            for done, task in enumerate(tasks):
-                bar.update(row, completed=done, description=f"Picture {done + 1} of {len(tasks)}")
-                outcome = job.run(
-                    task, lambda share: bar.update(row, completed=len(outcomes) + share)
-                )
-                outcomes.append(outcome)
-                if outcome.error:
-                    say(outcome.error, problem=True)
-                elif not outcome.faces:
-                    say(f"{task.input}: no face found, so it was copied without restoring.")
-    finally:  # after Ctrl-C too, the report tells what was done
-        if report:
-            write_report(outcomes, report)
-
-    failed = sum(outcome.error is not None for outcome in outcomes)
-    restored = [len(outcome.faces) for outcome in outcomes if outcome.faces]
-    parts = [f"Restored {count(sum(restored), 'face')} in {count(len(restored), 'picture')}"]
-    if faceless := len(outcomes) - len(restored) - failed:
-        parts.append(f"{faceless:,} without a face")
-    if failed:
-        parts.append(f"{failed:,} failed")
-    where = f" Results are in {job.outputs.folder}" if failed < len(outcomes) else ""
-    say(f"{'; '.join(parts)} ({time.monotonic() - start:.1f} s).{where}")
-    return not failed

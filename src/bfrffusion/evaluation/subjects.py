@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bfrffusion.data.matching import match
 from bfrffusion.errors import BfrffusionError, PictureError, list_some
-from bfrffusion.media.reading import stored_size
+from bfrffusion.media.opening import stored_size
 
 INPUT = "Input"
 _SMALLEST_SIDE = 16  # VGG halves a picture four times

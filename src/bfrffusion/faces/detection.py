@@ -1,11 +1,11 @@
-"""Finding faces of every size."""
+"""Finding faces of every size, whichever way the picture lies."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import product
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
+from bfrffusion.faces.face import Face, without_duplicates
 from bfrffusion.faces.geometry import (
     TEMPLATE,
     TEMPLATE_SIDE,
@@ -15,97 +15,70 @@ from bfrffusion.faces.geometry import (
     transform,
     translation,
 )
-from bfrffusion.media.picture import resize, to_integers
-from bfrffusion.pretrained.yunet import LARGEST_INPUT, YuNet
+from bfrffusion.faces.search import Pyramid, look
+from bfrffusion.media.picture import to_integers
+from bfrffusion.pretrained.yunet import YuNet
 
 _SURE = 0.8  # the score that separates faces from false finds
-_SMALLEST_LEVEL = 32  # pixels on the shorter side
-_TILE_OVERLAP = 160  # a face that it cannot hold is still 64 px or more on the next level
-_TILE_EDGE = 8
-_SAME_FACE = 0.6  # share of the smaller box that lies in the larger
+_UPRIGHT_SURE = 0.9  # a face that lies sideways scores less; one that is upside down may not
+_SURE_CLOSE_UP = 0.87  # what a weak find must score at a second look
+_SMALL_COPY, _MEDIUM_COPY = 800, 1400  # pixels on the longer side
+_GLANCE = 96  # pixels; on larger views, an upside-down face scores nearly as an upright one
 _CLOSE_UP = 288  # pixels; smaller close-ups give rougher landmarks
 _MOST_LOOKS, _UPRIGHT = 5, np.radians(1.5)
 _MIRRORED_ORDER = [1, 0, 2, 4, 3]
 
 
-@dataclass(frozen=True, eq=False)
-class Face:
-    """Where a face is, in pixels of the picture as displayed."""
-
-    box: tuple[float, float, float, float]
-    """x, y, width and height."""
-    landmarks: np.ndarray
-    """`(5, 2)`: eyes, nose and mouth corners, left to right in the picture."""
-    score: float
-
-    @property
-    def centre(self) -> tuple[float, float]:
-        x, y, width, height = self.box
-        return x + width / 2, y + height / 2
-
-
 def find_faces(rgb: np.ndarray, yunet: YuNet) -> list[Face]:
     """Every face in an 8-bit RGB picture, from left to right."""
-    found = []
-    for level in _pyramid(rgb):
-        to_picture = np.divide(rgb.shape[1::-1], level.shape[1::-1])
-        for row in _search_tiles(level, yunet):
-            x, y, width, height = (row[:4] * np.tile(to_picture, 2)).tolist()
-            landmarks = transform(scaling(*to_picture), row[4:14].reshape(5, 2))
-            found.append(Face((x, y, width, height), landmarks, float(row[14])))
-    faces = [_refined(face, rgb, yunet) for face in _without_duplicates(found)]
-    return sorted(faces, key=lambda face: face.centre)
+    pyramid = Pyramid(rgb, yunet)
+    faces = _confirmed(_on_a_small_copy(pyramid), rgb, yunet)
+    searched = set()
+    # Once, unless faces too small for the copy turn out to lie another way.
+    while (turns := _commonest_turns(faces)) not in searched:
+        searched.add(turns)
+        new = [find for find in pyramid.finds(turns) if not any(map(find.is_same, faces))]
+        faces += _confirmed(without_duplicates(new), rgb, yunet)
+    return sorted((_refined(face, rgb, yunet) for face in faces), key=lambda face: face.centre)
 
 
-def _pyramid(rgb: np.ndarray) -> Iterator[np.ndarray]:
-    """Halvings of the picture: at any one scale YuNet misses faces that are large and blurred."""
-    height, width = rgb.shape[:2]
-    if 2 * max(height, width) <= LARGEST_INPUT:  # a thumbnail's faces may be too small as they are
-        yield resize(rgb, (2 * width, 2 * height))
-    yield rgb
-    while min(height, width) >= 2 * _SMALLEST_LEVEL:
-        height, width = height // 2, width // 2
-        rgb = resize(rgb, (width, height))
-        yield rgb
+def _on_a_small_copy(pyramid: Pyramid) -> list[Face]:
+    """Sure faces at any turn. A copy that shows none is followed by larger ones, while cheap."""
+    last = len(pyramid.levels) - 1
+    sides = [max(level.shape[:2]) for level in pyramid.levels]
+    first = next((index for index, side in enumerate(sides) if side <= _SMALL_COPY), last)
+    for level in range(first, -1, -1):
+        if sides[level] > max(_MEDIUM_COPY, sides[0] / 4):
+            break
+        finds = without_duplicates(pyramid.finds(0, level))
+        if not finds or finds[-1].score < _UPRIGHT_SURE:
+            others = [face for turns in (1, 2, 3) for face in pyramid.finds(turns, level)]
+            finds = without_duplicates(finds + others)
+        if sure := [face for face in finds if face.score >= _SURE]:
+            return sure
+    return []
 
 
-def _tile_spans(length: int) -> list[tuple[int, int]]:
-    count = max(1, -(-(length - _TILE_OVERLAP) // (LARGEST_INPUT - _TILE_OVERLAP)))
-    starts = [index * (length - _TILE_OVERLAP) // count for index in range(count + 1)]
-    return [(starts[index], starts[index + 1] + _TILE_OVERLAP) for index in range(count)]
+def _commonest_turns(faces: Sequence[Face]) -> int:
+    return max(range(4), key=lambda turns: sum(f.score for f in faces if f.turns == turns))
 
 
-def _search_tiles(level: np.ndarray, yunet: YuNet) -> Iterator[np.ndarray]:
-    """YuNet's sure rows. Tiles keep memory flat; a face that one cuts is whole in another."""
-    height, width = level.shape[:2]
-    for (top, bottom), (left, right) in product(_tile_spans(height), _tile_spans(width)):
-        for row in yunet(level[top:bottom, left:right]):
-            row[[0, 4, 6, 8, 10, 12]] += left
-            row[[1, 5, 7, 9, 11, 13]] += top
-            x, y, across, down = row[:4]
-            cut = (
-                (left > 0 and x < left + _TILE_EDGE)
-                or (top > 0 and y < top + _TILE_EDGE)
-                or (right < width and x + across > right - _TILE_EDGE)
-                or (bottom < height and y + down > bottom - _TILE_EDGE)
-            )
-            if row[14] >= _SURE and not cut:
-                yield row
+def _confirmed(finds: Sequence[Face], rgb: np.ndarray, yunet: YuNet) -> list[Face]:
+    return without_duplicates(face for find in finds if (face := _glanced_at(find, rgb, yunet)))
 
 
-def _without_duplicates(faces: list[Face]) -> list[Face]:
-    """Of the finds that cover one face, the surest."""
-    kept: list[Face] = []
-    for face in sorted(faces, key=lambda face: -face.score):
-        if all(_overlap(face, other) < _SAME_FACE for other in kept):
-            kept.append(face)
-    return kept
-
-
-def _overlap(first: Face, second: Face) -> float:
-    (x1, y1, w1, h1), (x2, y2, w2, h2) = first.box, second.box
-    across, down = min(x1 + w1, x2 + w2) - max(x1, x2), min(y1 + h1, y2 + h2) - max(y1, y2)
-    return max(across, 0) * max(down, 0) / min(w1 * h1, w2 * h2)
+def _glanced_at(find: Face, rgb: np.ndarray, yunet: YuNet) -> Face | None:
+    """A second look, since a find may be tiny, cut off, turned, or no face at all."""
+    ways = range(find.turns % 2, 4, 2) if find.score >= _UPRIGHT_SURE else range(4)
+    x, y = find.centre
+    zoom = _GLANCE / (2 * max(find.box[2:]))
+    to_glance = translation(_GLANCE / 2, _GLANCE / 2) @ scaling(zoom) @ translation(-x, -y)
+    glance, back = to_integers(cut_out(rgb, to_glance, _GLANCE)), np.linalg.inv(to_glance)
+    seen = [face.moved(back) for turns in ways for face in look(glance, yunet, turns)]
+    best = max(filter(find.is_same, seen), key=lambda view: view.score, default=find)
+    if find.score >= _SURE:
+        return best if best.turns != find.turns and best.score >= _SURE else find
+    return best if best.score >= _SURE_CLOSE_UP else None
 
 
 def _refined(face: Face, rgb: np.ndarray, yunet: YuNet) -> Face:

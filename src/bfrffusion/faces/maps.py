@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 
 from bfrffusion.errors import PictureError
+from bfrffusion.media.opening import explaining_faults
 from bfrffusion.media.picture import Picture
-from bfrffusion.media.reading import explaining_faults, require_square
+from bfrffusion.media.reading import require_square
 
 # The names are those of CelebAMask-HQ's files. Trained generators depend on these colours.
 _COLOURS = {

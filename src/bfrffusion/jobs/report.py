@@ -1,40 +1,47 @@
 """What became of each input."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from bfrffusion.faces.detection import Face
+from bfrffusion.faces.face import Face
 from bfrffusion.files import atomic, starts_with
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     input: Path
     output: Path | None = None
-    faces: Sequence[Face] = field(default_factory=list)
+    faces: Sequence[dict[str, Any]] = ()
     error: str | None = None
+    earlier: bool = False
+    """Whether the result was there already."""
+    lost: Sequence[str] = ()
+    """What the input has and the result's format cannot hold."""
 
-    def as_json(self) -> dict[str, Any]:
-        faces = [
-            {
-                "box": np.round(face.box, 2).tolist(),
-                "landmarks": np.round(face.landmarks, 2).tolist(),
-                "score": round(face.score, 3),
-            }
-            for face in self.faces
-        ]
-        output = self.output and str(self.output)
-        return {"input": str(self.input), "output": output, "faces": faces, "error": self.error}
+    def as_json(self) -> str:
+        names = {"input": str(self.input), "output": self.output and str(self.output)}
+        return json.dumps(names | {"faces": self.faces, "error": self.error})
 
 
-def write_report(outcomes: Sequence[Outcome], path: Path) -> None:
+def described(faces: Iterable[Face], **more: int) -> list[dict[str, Any]]:
+    return [
+        {
+            "box": np.round(face.box, 2).tolist(),
+            "landmarks": np.round(face.landmarks, 2).tolist(),
+            "score": round(face.score, 3),
+            **more,
+        }
+        for face in faces
+    ]
+
+
+def write_report(entries: Iterable[str], path: Path) -> None:
+    """A list of `Outcome.as_json`, one to a line."""
     with atomic(path) as partial:
-        partial.write_text(json.dumps([outcome.as_json() for outcome in outcomes], indent=2))
+        partial.write_text("[" + ",\n".join(entries) + "]\n")
 
 
 def is_report(path: Path) -> bool:

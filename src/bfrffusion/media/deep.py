@@ -1,7 +1,8 @@
-"""16-bit PNG and TIFF, whose colour Pillow can only read as 8-bit and cannot write."""
+"""PNG, TIFF and HEIF of more than 8 bits, which Pillow reads as 8-bit and cannot write."""
 
 import io
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
@@ -10,18 +11,18 @@ from PIL.ExifTags import Base
 
 from bfrffusion.errors import PictureError
 from bfrffusion.media import exif
+from bfrffusion.media.opening import heif_library
 from bfrffusion.media.picture import Picture
 
 _PNG_HEADER = 33  # bytes: the signature and IHDR
 _SWAP_RED_AND_BLUE = [2, 1, 0, 3]
 
 
-def has_deep_colour(image: ImageFile.ImageFile) -> bool:
-    """Ask before the image is loaded."""
+def _has_deep_colour(image: ImageFile.ImageFile) -> bool:
     if image.mode not in ("RGB", "RGBA"):
         return False
     if not isinstance(image, TiffImagePlugin.TiffImageFile):
-        return image.format == "PNG" and ";16" in str(image.tile[0].args)
+        return image.format == "PNG" and image.tell() == 0 and ";16" in str(image.tile[0].args)
     if image.tag_v2[Base.BitsPerSample][0] != 16:
         return False
     if image.tag_v2.get(Base.PlanarConfiguration) == 2 or image.tag_v2.get(Base.ExtraSamples) == (
@@ -33,27 +34,47 @@ def has_deep_colour(image: ImageFile.ImageFile) -> bool:
     return True
 
 
-def read_deep_colour(path: Path, with_alpha: bool) -> np.ndarray:
-    """RGB or RGBA. Like Pillow, OpenCV turns a TIFF upright by itself, but not a PNG."""
-    bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
-    if bgr is None:
+def read_deep_colour(image: ImageFile.ImageFile, path: Path) -> np.ndarray | None:
+    """The page that is about to be loaded, if Pillow would lose some of its bits.
+
+    Like Pillow, OpenCV turns a TIFF upright by itself, but not a PNG.
+    """
+    page = image.tell()
+    if image.format == "HEIF" and image.info.get("bit_depth", 8) > 8:
+        return np.array(heif_library().open_heif(path, convert_hdr_to_8bit=False)[page])
+    if not _has_deep_colour(image):
+        return None
+    encoded = np.fromfile(path, np.uint8)
+    _, pages = cv2.imdecodemulti(encoded, cv2.IMREAD_UNCHANGED, range=(page, page + 1))
+    if not pages:
         raise PictureError("its 16-bit pixels cannot be decoded.")
-    return bgr[..., _SWAP_RED_AND_BLUE[: 4 if with_alpha else 3]]
+    return pages[0][..., _SWAP_RED_AND_BLUE[: 4 if image.has_transparency_data else 3]]
 
 
-def write_deep_png(picture: Picture, path: Path) -> None:
+def write_deep_heif(picture: Picture, file: IO[bytes], quality: int) -> None:
+    """With 10 bits, as phones write it."""
+    pixels = np.atleast_3d(picture.channels())
+    mode = {1: "I;16", 3: "RGB;16", 4: "RGBA;16"}[pixels.shape[2]]
+    heif = heif_library().from_bytes(mode, picture.size, pixels.tobytes())
+    heif.info.update(picture.metadata.pillow_options("HEIF"))
+    heif.save(file, quality=quality)
+
+
+def write_deep_png(picture: Picture, file: IO[bytes], compress_level: int) -> None:
     """OpenCV has the depth and Pillow has the metadata, so each makes its part of the file."""
     pixels = picture.channels()
     if pixels.ndim == 3:
         pixels = pixels[..., _SWAP_RED_AND_BLUE[: pixels.shape[2]]]
-    encoded = cv2.imencode(".png", pixels)[1].tobytes()
+    encoded = cv2.imencode(".png", pixels, [cv2.IMWRITE_PNG_COMPRESSION, compress_level])[
+        1
+    ].tobytes()
     carrier = io.BytesIO()
     Image.new("L", (1, 1)).save(carrier, "PNG", **picture.metadata.pillow_options("PNG"))
     chunks = carrier.getvalue().rpartition(b"IDAT")[0][_PNG_HEADER:-4]
-    path.write_bytes(encoded[:_PNG_HEADER] + chunks + encoded[_PNG_HEADER:])
+    file.write(encoded[:_PNG_HEADER] + chunks + encoded[_PNG_HEADER:])
 
 
-def write_deep_tiff(picture: Picture, path: Path) -> None:
+def write_deep_tiff(picture: Picture, file: IO[bytes]) -> None:
     """An uncompressed TIFF is an EXIF block followed by the pixels."""
     pixels = np.atleast_3d(picture.channels())
     height, width, channels = pixels.shape
@@ -70,6 +91,5 @@ def write_deep_tiff(picture: Picture, path: Path) -> None:
     }
     if picture.alpha is not None:
         tags[Base.ExtraSamples] = 2
-    with path.open("wb") as file:
-        file.write(exif.encode(tags).removeprefix(b"Exif\0\0"))
-        pixels.astype(">u2").tofile(file)
+    file.write(exif.encode(tags, "<").removeprefix(b"Exif\0\0"))  # as Pillow's other pages are
+    file.write(np.ascontiguousarray(pixels, "<u2").data)

@@ -1,18 +1,24 @@
 """EXIF tags, cleaned so that whatever was read can be written again."""
 
-import re
 from collections.abc import Mapping
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from bfrffusion.media.formats import FORMAT_NAMES
-
-SOFTWARE = "Restored with bfrffusion"
 Tags = dict[int, Any]
+
+# For each EXIF orientation: whether to mirror, and then how many quarter turns to the left.
+UPRIGHT = {
+    2: (True, 0),
+    3: (False, 2),
+    4: (True, 2),
+    5: (True, 1),
+    6: (False, 3),
+    7: (True, 3),
+    8: (False, 1),
+}
 
 # How the old file stored its pixels, and blocks that `Metadata` carries on their own.
 _STALE = {
@@ -43,10 +49,6 @@ def orientation(image: Image.Image) -> Any:
     return _exif(image).get(Base.Orientation, 1)
 
 
-def without_orientation(xmp: bytes) -> bytes:
-    return re.sub(rb"""(tiff:Orientation(?:=["']|>))\d""", rb"\g<1>1", xmp)
-
-
 def read_tags(image: Image.Image) -> Tags:
     """The tags that still hold for a restored, upright picture."""
     exif = _exif(image)
@@ -71,15 +73,9 @@ def _writable(source: Mapping[int, Any], directory: int | None = None) -> Tags:
     return tags
 
 
-def encode(tags: Tags) -> bytes:
-    """An EXIF block: "Exif", two zero bytes, and then a big-endian TIFF header and directory."""
+def encode(tags: Tags, endian: str = ">") -> bytes:
+    """An EXIF block: "Exif", two zero bytes, and then a TIFF header and directory."""
     exif = Image.Exif()
+    exif.endian = endian
     exif.update(tags)
     return exif.tobytes()
-
-
-def is_restored(path: Path) -> bool:
-    """Whether the file says that this program wrote it."""
-    with suppress(Exception), Image.open(path, formats=FORMAT_NAMES) as image:
-        return image.getexif().get(Base.Software) == SOFTWARE
-    return False

@@ -1,14 +1,16 @@
 """Listing the pictures in a folder."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from bfrffusion.files import identity
 from bfrffusion.media.formats import is_picture_name
 
 
-def pictures_in(folder: Path, skip: Path | None = None) -> Iterator[Path]:
+def pictures_in(
+    folder: Path, skip: Path | None = None, wanted: Callable[[str], bool] = is_picture_name
+) -> Iterator[Path]:
     """Every picture below `folder`, in a fixed order, except hidden ones and those below `skip`.
 
     A folder that cannot be listed is given too, so that reading it fails and names the cause.
@@ -17,7 +19,7 @@ def pictures_in(folder: Path, skip: Path | None = None) -> Iterator[Path]:
     seen = {identity(folder), identity(skip) if skip else None}
     for parent, folders, names in os.walk(folder, onerror=unlisted.append, followlinks=True):
         for name in sorted(names):
-            if not name.startswith(".") and is_picture_name(name):
+            if not name.startswith(".") and wanted(name):
                 yield Path(parent, name)
         visible, folders[:] = sorted(name for name in folders if not name.startswith(".")), []
         for name in visible:

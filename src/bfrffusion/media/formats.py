@@ -1,4 +1,4 @@
-"""The picture formats that can be read and written."""
+"""The formats that can be read and written."""
 
 from pathlib import Path
 
@@ -8,6 +8,9 @@ FORMATS = {
     ".avif": "AVIF",
     ".bmp": "BMP",
     ".gif": "GIF",
+    ".heic": "HEIF",
+    ".heif": "HEIF",
+    ".hif": "HEIF",
     ".jfif": "JPEG",
     ".jpe": "JPEG",
     ".jpeg": "JPEG",
@@ -21,15 +24,36 @@ FORMATS = {
 """Pillow's name for the format of each extension."""
 
 FORMAT_NAMES = sorted(set(FORMATS.values()))
+ANIMATED = "AVIF", "GIF", "PNG", "WEBP"
+
+VIDEO_FORMATS = {
+    ".3gp": "mp4",
+    ".avi": "avi",
+    ".m2ts": "mpegts",
+    ".m4v": "mp4",
+    ".mkv": "matroska",
+    ".mov": "mov",
+    ".mp4": "mp4",
+    ".mpeg": "mpeg",
+    ".mpg": "mpeg",
+    ".mts": "mpegts",
+    ".webm": "webm",
+    ".wmv": "asf",
+}
+"""FFmpeg's name for the container of each extension."""
 
 CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"}
 # Photographs that cannot be read must fail aloud, not be passed over like sidecar files.
-_UNREADABLE = {".heic", ".heif", ".jp2", ".jxl", ".pgm", ".ppm", ".psd", *CAMERA_RAW}
+_UNREADABLE = {".jp2", ".jxl", ".pgm", ".ppm", ".psd", *CAMERA_RAW}
 
 
 def is_picture_name(name: str) -> bool:
     suffix = Path(name).suffix.lower()
     return suffix in FORMATS or suffix in _UNREADABLE
+
+
+def is_video_name(name: str) -> bool:
+    return Path(name).suffix.lower() in VIDEO_FORMATS
 
 
 def format_of(suffix: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from bfrffusion.media.metadata import Metadata
+from bfrffusion.media.profiles import grey_to_srgb
 
 
 def to_floats(pixels: np.ndarray) -> np.ndarray:
@@ -57,6 +58,9 @@ class Picture:
         """`(height, width, 3)`, 8-bit."""
         return to_rgb(to_8_bits(self.pixels))
 
+    def is_opaque(self) -> bool:
+        return self.alpha is None or bool(self.alpha.min() == np.iinfo(self.alpha.dtype).max)
+
     def channels(self) -> np.ndarray:
         """The pixels with alpha, if any, as the last channel."""
         return self.pixels if self.alpha is None else np.dstack([self.pixels, self.alpha])
@@ -72,8 +76,9 @@ class Picture:
         """A copy with pixels of its own, which prints at the same size."""
         pixels, alpha = resize(self.pixels, size), None
         if self.alpha is not None:
-            alpha, opacity = resize(self.alpha, size), to_floats(self.alpha)
-            if size != self.size and opacity.min() < 1:
+            alpha = resize(self.alpha, size)
+            if size != self.size and not self.is_opaque():
+                opacity = to_floats(self.alpha)
                 # Weigh by opacity, or the colour of invisible pixels would fringe a cut-out.
                 sums = np.atleast_3d(
                     resize(np.atleast_3d(to_floats(self.pixels)) * opacity[..., None], size)
@@ -88,5 +93,6 @@ class Picture:
         """The picture as RGB, which a grey colour profile would not fit."""
         if self.pixels.ndim == 3:
             return self
-        metadata = replace(self.metadata, icc_profile=None)
-        return replace(self, pixels=to_rgb(self.pixels), metadata=metadata)
+        profile, metadata = self.metadata.icc_profile, replace(self.metadata, icc_profile=None)
+        grey = grey_to_srgb(self.pixels, profile) if profile else self.pixels
+        return replace(self, pixels=to_rgb(grey), metadata=metadata)

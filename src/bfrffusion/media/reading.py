@@ -1,61 +1,58 @@
 """From a file, a Pillow image or an array to a `Picture`."""
 
-import io
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageCms, ImageFile, ImageSequence, UnidentifiedImageError
+from PIL import Image, ImageFile
 from PIL.ExifTags import Base
 
 from bfrffusion.errors import PictureError
 from bfrffusion.media import exif
-from bfrffusion.media.deep import has_deep_colour, read_deep_colour
-from bfrffusion.media.formats import CAMERA_RAW, FORMAT_NAMES
+from bfrffusion.media.deep import read_deep_colour
+from bfrffusion.media.formats import ANIMATED
 from bfrffusion.media.metadata import Metadata
+from bfrffusion.media.opening import (
+    MOST_PIXELS,
+    TOO_LARGE,
+    explaining_faults,
+    frame_numbers,
+    opened,
+)
 from bfrffusion.media.picture import Picture, resize
+from bfrffusion.media.profiles import SRGB, to_srgb
 
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
-
-# For each EXIF orientation: whether to mirror, and then how many quarter turns to the left.
-_UPRIGHT = {
-    2: (True, 0),
-    3: (False, 2),
-    4: (True, 2),
-    5: (True, 1),
-    6: (False, 3),
-    7: (True, 3),
-    8: (False, 1),
-}
 
 
 def read_picture(source: Source) -> Picture:
     """Decode and turn upright. Arrays are 8-bit or 16-bit grey, RGB or RGBA."""
     if isinstance(source, np.ndarray):
         return _from_array(source)
-    name = getattr(source, "filename", "") if isinstance(source, Image.Image) else source
-    path = Path(name)
-    with explaining_faults(name):
-        picture = _from_pillow(source) if isinstance(source, Image.Image) else _from_file(path)
-    return replace(picture, file=path if name else None)
+    if isinstance(source, Image.Image):
+        name = getattr(source, "filename", "")
+        with explaining_faults(name):
+            return replace(_from_pillow(source), file=Path(name) if name else None)
+    with opened(Path(source)) as image:
+        first, *more = frame_numbers(image)
+        if more:
+            raise PictureError(
+                f"holds {1 + len(more)} pages or frames, which only `bfrffusion restore` takes."
+            )
+        return _frame(image, first, Path(source))
 
 
-@contextmanager
-def explaining_faults(name: str | os.PathLike[str]) -> Iterator[None]:
-    """Turn whatever a decoder raises into a sentence about the file."""
-    try:
-        yield
-    except Exception as error:
-        raise PictureError(f"{name or 'The image'}: {_cause(Path(name), error)}") from error
-
-
-def stored_size(path: Path) -> tuple[int, int]:
-    """Width and height from the header alone, before any turn that the orientation asks for."""
-    with explaining_faults(path), Image.open(path, formats=FORMAT_NAMES) as image:
-        return image.size
+def read_frames(path: Path) -> Iterator[Picture]:
+    """Each page or frame, decoded when it is asked for."""
+    with opened(path) as image:
+        numbers = frame_numbers(image)
+        # An animation's writer holds every frame at once.
+        if image.format in ANIMATED and image.width * image.height * len(numbers) > MOST_PIXELS:
+            raise PictureError(f"its frames together are {TOO_LARGE}")
+        for number in numbers:
+            yield _frame(image, number, path)
 
 
 def read_face(path: Path, side: int) -> np.ndarray:
@@ -75,58 +72,29 @@ def require_square(picture: Picture) -> None:
         )
 
 
-def _cause(path: Path, error: Exception) -> str:
-    if isinstance(error, PictureError):
-        return str(error)
-    if isinstance(error, FileNotFoundError):
-        return "no such file or folder."
-    if isinstance(error, OSError) and error.strerror:
-        return f"cannot be read ({error.strerror})."
-    if isinstance(error, Image.DecompressionBombError):
-        return f"larger than the limit of {2 * (Image.MAX_IMAGE_PIXELS or 0) // 10**6} megapixels."
-    if isinstance(error, UnidentifiedImageError):
-        if path.stat().st_size == 0:
-            return "the file is empty."
-        return f"not a picture in a known format ({', '.join(FORMAT_NAMES)}), or cut short."
-    return f"the picture is cut short or damaged ({error})."
-
-
-def _from_file(path: Path) -> Picture:
-    if path.suffix.lower() in CAMERA_RAW:  # many are TIFFs whose first page is only a preview
-        raise PictureError("a camera's raw file; export it as TIFF or JPEG first.")
-    # Given a name, Pillow maps the file, which scrambles uncompressed TIFFs that lie sideways.
-    with path.open("rb") as file, Image.open(file, formats=FORMAT_NAMES) as image:
-        # A phone's JPEG may carry a depth map or a preview as further frames.
-        format = "JPEG" if image.format == "MPO" else image.format
-        if format != "JPEG" and (pages := _count_pages(image)) > 1:
-            raise PictureError(f"holds {pages} pages or frames; save each as a picture of its own.")
-        if format == "PNG" and "transparency" in image.info:
-            # Pillow widens 2-bit and 4-bit grey to 8 bits, but not the value that is transparent.
-            image.info["transparency"] *= {"L;2": 85, "L;4": 17}.get(str(image.tile[0].args), 1)
-        deep = (
-            read_deep_colour(path, image.has_transparency_data) if has_deep_colour(image) else None
-        )
-        return replace(_from_pillow(image, deep), format=format)
-
-
-def _count_pages(image: ImageFile.ImageFile) -> int:
-    if image.format != "TIFF" or getattr(image, "n_frames", 1) == 1:
-        return getattr(image, "n_frames", 1)
-    kinds = [page.getexif().get(Base.NewSubfileType, 0) for page in ImageSequence.Iterator(image)]
-    image.seek(0)
-    return 1 + sum(kind % 2 == 0 for kind in kinds[1:])  # odd kinds are thumbnails
+def _frame(image: ImageFile.ImageFile, number: int, path: Path) -> Picture:
+    if number != image.tell():
+        image.seek(number)
+    if image.format == "PNG" and "transparency" in image.info and number == 0:
+        # Pillow widens 2-bit and 4-bit grey to 8 bits, but not the value that is transparent.
+        image.info["transparency"] *= {"L;2": 85, "L;4": 17}.get(str(image.tile[0].args), 1)
+    picture = _from_pillow(image, read_deep_colour(image, path))
+    return replace(picture, file=path, format="JPEG" if image.format == "MPO" else image.format)
 
 
 def _from_pillow(image: Image.Image, channels: np.ndarray | None = None) -> Picture:
     """`channels`, if given, stand in for the image's own pixels."""
+    stored_orientation = image.info.get("original_orientation") or exif.orientation(image)
     image.load()  # this turns a TIFF upright, and drops its orientation
-    metadata = Metadata.of(image)
+    metadata = Metadata.of(image, stored_orientation)
     if image.mode in ("CMYK", "LAB"):
-        metadata = replace(metadata, icc_profile=None)
+        metadata = replace(metadata, icc_profile=SRGB.tobytes())
     if channels is None:
         channels = _channels(image)
-    mirror, turns = _UPRIGHT.get(exif.orientation(image), (False, 0))
+    mirror, turns = exif.UPRIGHT.get(exif.orientation(image), (False, 0))
     upright = np.rot90(channels[:, ::-1] if mirror else channels, turns)
+    if turns % 2 and metadata.dpi:
+        metadata = replace(metadata, dpi=metadata.dpi[::-1])
     return replace(_from_array(upright), metadata=metadata)
 
 
@@ -140,12 +108,11 @@ def _channels(image: Image.Image) -> np.ndarray:
             grey = ~grey
         key = image.info.get("transparency")
         return grey if key is None else np.dstack([grey, (grey != key) * np.uint16(65535)])
-    profile = image.info.get("icc_profile") or b""
-    if image.mode == "CMYK" and profile[16:20] == b"CMYK":
-        inks, screen = io.BytesIO(profile), ImageCms.createProfile("sRGB")
-        image = ImageCms.profileToProfile(image, inks, screen, outputMode="RGB") or image
+    if image.mode == "CMYK":
+        image = to_srgb(image, image.info.get("icc_profile"))
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    return np.asarray(image.convert(f"{mode}A" if image.has_transparency_data else mode))
+    mode += "A" * image.has_transparency_data
+    return np.asarray(image if image.mode == mode else image.convert(mode))
 
 
 def _from_array(array: np.ndarray) -> Picture:

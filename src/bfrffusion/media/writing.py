@@ -1,57 +1,131 @@
-"""From a `Picture` to a file."""
+"""From a `Picture`, or several, to a file."""
 
 import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
-from PIL import Image
+from PIL import Image, TiffImagePlugin
+from PIL.ExifTags import IFD
 
-from bfrffusion.errors import PictureError
+from bfrffusion.errors import DiskFullError, PictureError, is_disk_full
 from bfrffusion.files import atomic
-from bfrffusion.media.deep import write_deep_png, write_deep_tiff
-from bfrffusion.media.formats import format_of
+from bfrffusion.media.deep import write_deep_heif, write_deep_png, write_deep_tiff
+from bfrffusion.media.formats import ANIMATED, format_of
+from bfrffusion.media.opening import heif_library
 from bfrffusion.media.picture import Picture
+from bfrffusion.media.profiles import to_srgb
 
 _QUALITY: dict[str, dict[str, Any]] = {
     "AVIF": {"quality": 95, "subsampling": "4:4:4"},
+    "HEIF": {"quality": 80},  # its scale is x265's, on which 80 is as fine as JPEG's 95
     "JPEG": {"quality": 95, "subsampling": "4:4:4"},
     "PNG": {"compress_level": 3},  # half the time of the default, for a few per cent in size
     "WEBP": {"lossless": True, "exact": True, "method": 1},
 }
+_DEEP_WRITERS = {"HEIF": write_deep_heif, "PNG": write_deep_png, "TIFF": write_deep_tiff}
+_OPAQUE, _WITHOUT_PROFILE = ("BMP", "JPEG"), ("BMP", "GIF")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[Path]:
+    """`atomic`, with a failure to write as a sentence."""
+    try:
+        with atomic(path) as partial:
+            yield partial
+    except (OSError, ValueError) as error:
+        kind = DiskFullError if is_disk_full(error) else PictureError
+        cause = getattr(error, "strerror", None) or error
+        raise kind(f"{path}: cannot be written ({cause}).") from error
 
 
 def write_picture(
     picture: Picture, path: Path, format: str | None = None, *, unchanged: bool = False
 ) -> None:
-    """Write in `format`, or else in the one that the extension names.
-
-    An `unchanged` picture is copied byte for byte if its own file has that format.
-    """
+    """Write in `format`, or else in the one that the extension names."""
     format = format_of(f".{format}" if format else path.suffix)
-    deep = picture.pixels.dtype == np.uint16
+    with writing(path) as partial:
+        encode_picture(picture, partial, format, unchanged)
+
+
+def encode_picture(picture: Picture, path: Path, format: str, unchanged: bool = False) -> None:
+    """An `unchanged` picture is copied byte for byte if its own file has that format."""
+    if unchanged and picture.file and picture.format == format:
+        shutil.copyfile(picture.file, path)
+    else:
+        with path.open("w+b") as file:
+            _encode(picture, file, format)
+
+
+def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: bool) -> None:
+    """Pages as TIFF or HEIF, or an animation. Only a TIFF is written a page at a time."""
+    if format == "TIFF":
+        with path.open("w+b") as file, TiffImagePlugin.AppendingTiffWriter(file) as pages:
+            for number, page in enumerate(frames):
+                _encode(_without_directories(page) if number else page, pages, format)  # type: ignore[arg-type]
+                pages.newFrame()
+        return
+    if format not in (ANIMATED if animated else ("HEIF",)):
+        raise PictureError(f"holds several pages or frames, which {format} would lose.")
+    pictures = [_fitted(frame, format) for frame in frames]
+    first, *rest = (_as_image(picture, format) for picture in pictures)
+    metadata = pictures[0].metadata
+    options = metadata.pillow_options(format) | _QUALITY.get(format, {})
+    if animated:
+        options["duration"] = [picture.metadata.milliseconds for picture in pictures]
+        if metadata.plays != 1 or format != "GIF":  # a GIF plays once only if it does not say
+            options["loop"] = max(metadata.plays - (format == "GIF"), 0)
+        if format == "GIF" and any(picture.alpha is not None for picture in pictures):
+            options["disposal"] = 2  # or earlier frames would show through
+    first.save(path, format, save_all=True, append_images=rest, **options)
+
+
+def lost_in(format: str, picture: Picture) -> list[str]:
+    """What the picture has and the format cannot hold, by name."""
+    lost = picture.metadata.lost_in(format)
+    if format in _OPAQUE and picture.alpha is not None and not picture.is_opaque():
+        lost.append("transparency")
+    if format not in _DEEP_WRITERS and picture.pixels.dtype == np.uint16:
+        lost.append("16-bit depth")
+    return lost
+
+
+def _encode(picture: Picture, file: IO[bytes], format: str) -> None:
+    picture, quality = _fitted(picture, format), _QUALITY.get(format, {})
+    if picture.pixels.dtype == np.uint16 and format in _DEEP_WRITERS:
+        _DEEP_WRITERS[format](picture, file, **quality)
+    else:
+        options = picture.metadata.pillow_options(format)
+        _as_image(picture, format).save(file, format, **options, **quality)
+
+
+def _fitted(picture: Picture, format: str) -> Picture:
+    if format == "HEIF":
+        heif_library()
     # WebP has no grey, and few programs know 16-bit grey with alpha.
-    if format == "WEBP" or (deep and picture.alpha is not None):
-        picture = picture.in_colour()
-    try:
-        with atomic(path) as partial:
-            if unchanged and picture.file and picture.format == format:
-                shutil.copyfile(picture.file, partial)
-            elif deep and format == "PNG":
-                write_deep_png(picture, partial)
-            elif deep and format == "TIFF":
-                write_deep_tiff(picture, partial)
-            else:
-                _write_8_bits(picture, partial, format)
-    except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or error
-        raise PictureError(f"{path}: cannot be written ({cause}).") from error
+    if format == "WEBP" or (picture.pixels.dtype == np.uint16 and picture.alpha is not None):
+        return picture.in_colour()
+    return picture
 
 
-def _write_8_bits(picture: Picture, path: Path, format: str) -> None:
+def _as_image(picture: Picture, format: str) -> Image.Image:
     image = picture.to_pillow()
-    if picture.alpha is not None and format in ("BMP", "JPEG"):
-        paper = Image.new(image.mode[:-1], image.size, "white")
-        paper.paste(image, mask=image)
-        image = paper
-    image.save(path, format, **picture.metadata.pillow_options(format), **_QUALITY.get(format, {}))
+    alpha, mode = None, image.mode.removesuffix("A")
+    if picture.alpha is not None:
+        alpha = image.getchannel("A")
+    if format in _WITHOUT_PROFILE and picture.metadata.icc_profile:
+        image = to_srgb(image.convert(mode), picture.metadata.icc_profile).convert(mode)
+        if alpha:
+            image.putalpha(alpha)
+    if alpha and format in _OPAQUE:
+        return Image.composite(image.convert(mode), Image.new(mode, image.size, "white"), alpha)
+    return image
+
+
+def _without_directories(page: Picture) -> Picture:
+    """Pillow moves an appended page, but not the pointers to its EXIF and GPS directories."""
+    tags = {t: v for t, v in page.metadata.exif.items() if t not in (IFD.Exif, IFD.GPSInfo)}
+    return replace(page, metadata=replace(page.metadata, exif=tags))

@@ -8,11 +8,11 @@ from bfrffusion.data.matching import by_name
 from bfrffusion.errors import PictureError, list_some
 from bfrffusion.parallel import Track
 from bfrffusion.pfhq.classify import classify
-from bfrffusion.pfhq.crew import Crew
 from bfrffusion.pfhq.generate import FaceSampler, MapSampler
 from bfrffusion.pfhq.labels import read_labels
 from bfrffusion.pfhq.select import Selection
 from bfrffusion.pretrained.fairface import FairFace
+from bfrffusion.processes import Crew
 
 _LARGEST_ROUND = 4096  # maps
 

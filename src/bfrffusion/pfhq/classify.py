@@ -11,10 +11,10 @@ from bfrffusion.errors import PictureError, UsageError, list_some
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE, similarity, warp
 from bfrffusion.files import check_output, identities
 from bfrffusion.media.reading import read_face
-from bfrffusion.pfhq.crew import Crew
 from bfrffusion.pfhq.groups import group_of
 from bfrffusion.pfhq.labels import COLUMNS
 from bfrffusion.pretrained.fairface import SIDE, FairFace
+from bfrffusion.processes import Crew
 
 _COLUMNS = [*COLUMNS, "network", "bytes"]
 _SAVED_EVERY = 5000  # faces

@@ -18,8 +18,8 @@ from bfrffusion.models.generator.model import Generator
 from bfrffusion.models.generator.spaces import classes_of
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.options import Sampling
-from bfrffusion.pfhq.crew import Crew
 from bfrffusion.pfhq.stamps import Stamped, digest, require_apart
+from bfrffusion.processes import Crew
 
 _BATCH = 8
 

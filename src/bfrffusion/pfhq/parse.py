@@ -10,10 +10,11 @@ import numpy as np
 from bfrffusion.data.matching import by_name
 from bfrffusion.errors import PictureError, UsageError
 from bfrffusion.faces.maps import CLASSES, map_image
-from bfrffusion.media.reading import explaining_faults, read_face
-from bfrffusion.pfhq.crew import Crew
+from bfrffusion.media.opening import explaining_faults
+from bfrffusion.media.reading import read_face
 from bfrffusion.pfhq.stamps import Stamped, digest, require_apart
 from bfrffusion.pretrained.parser import SIDE, Parser
+from bfrffusion.processes import Crew
 
 _MASK_NAME = re.compile(rf"(?:.*/)?(\d+)_({'|'.join(CLASSES[1:])})")
 

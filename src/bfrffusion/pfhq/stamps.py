@@ -8,9 +8,8 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from bfrffusion.errors import UsageError
-from bfrffusion.files import atomic, identity
-from bfrffusion.media.reading import explaining_faults
-from bfrffusion.pretrained.sources import sha256_of
+from bfrffusion.files import atomic, identity, sha256_of
+from bfrffusion.media.opening import explaining_faults
 
 _KEY = "bfrffusion"
 

@@ -42,7 +42,9 @@ class Perceptual(nn.Module):
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         """Five maps of unit-length vectors for `(batch, 3, height, width)` RGB in [0, 1]."""
-        maps = self.vgg(self.scaling(2 * pictures - 1).contiguous(memory_format=torch.channels_last))
+        maps = self.vgg(
+            self.scaling(2 * pictures - 1).contiguous(memory_format=torch.channels_last)
+        )
         # The epsilon stands under the root, since a root's gradient at zero is infinite.
         return [m * torch.rsqrt((m * m).sum(1, keepdim=True) + 1e-12) for m in maps]
 

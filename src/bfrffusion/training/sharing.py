@@ -84,6 +84,8 @@ def steps_of(
         spare = (os.cpu_count() or 1) // max(1, torch.cuda.device_count()) - 1
         workers = 0 if accelerator.device.type == "cpu" else min(_MOST_WORKERS, spare)
     pinned = accelerator.device.type == "cuda"
-    batches = iter(DataLoader(stream, None, sampler=numbers, num_workers=workers, pin_memory=pinned))
+    batches = iter(
+        DataLoader(stream, None, sampler=numbers, num_workers=workers, pin_memory=pinned)
+    )
     for _ in range(start, recipe.steps):
         yield [(next(batches).on(accelerator.device), len(p) * processes / size) for p in parts]

@@ -10,7 +10,7 @@ from bfrffusion.cli.shared import network_file
 from bfrffusion.errors import needs_extra
 
 if TYPE_CHECKING:
-    from bfrffusion.pfhq.crew import Crew
+    from bfrffusion.processes import Crew
 
 TRAIN_PER_GROUP, TEST_PER_GROUP, MIN_SHARPNESS, MIN_ANGLE = 1250, 10, 150.0, 55.0
 
@@ -30,7 +30,7 @@ AllowUnbalanced = Annotated[
 
 def assemble_crew(device: str) -> "Crew":
     with needs_extra("pfhq"):
-        from bfrffusion.pfhq.crew import Crew
+        from bfrffusion.processes import Crew
     return Crew(device, tracked)
 
 

@@ -1,0 +1,81 @@
+"""Running a job of `bfrffusion restore`, and telling the user how it goes."""
+
+import time
+from collections import Counter
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from bfrffusion.cli.console import count, progress_bar, say
+from bfrffusion.errors import DiskFullError
+from bfrffusion.jobs.job import Job
+from bfrffusion.jobs.report import Outcome, write_report
+from bfrffusion.processes import Crew
+
+_INTERRUPTED = 130  # as shells report Ctrl-C
+
+
+def run_job(job: Job, crew: Crew, report: Path | None) -> int:
+    """Gives the exit status."""
+    start, tally, entries = time.monotonic(), Counter[str](), list[tuple[int, str]]()
+    tasks, status = job.names.tasks, 0
+    numbers = list(crew.share(range(len(tasks)), "", job.files_at_once))
+    mine = [number for batch in numbers for number in batch]
+    with ExitStack() as stack:
+        if crew.is_main:
+            waiting = f"Waiting for another command that is writing to {job.outputs.folder}."
+            stack.enter_context(job.outputs.claimed(lambda: say(waiting)))
+            if report:
+                write_report([], report)  # if it cannot be written, say so before the work
+        crew.gather([])
+        try:
+            with progress_bar(shown=crew.is_main) as bar:
+                row, restored = bar.add_task("Restoring", total=len(numbers)), 0
+
+                def show(share: float) -> None:
+                    # Writing lags a batch behind the model.
+                    ahead = min(restored // job.files_at_once + bool(restored), len(numbers) - 1)
+                    bar.update(row, completed=max(ahead + share, bar.tasks[row].completed))
+
+                batches = ([tasks[number] for number in batch] for batch in numbers)
+                with closing(job.run(batches, show)) as outcomes:
+                    for restored, outcome in enumerate(outcomes, 1):
+                        show(0)
+                        tally.update(_tell(outcome))
+                        if report:
+                            entries.append((mine[restored - 1], outcome.as_json()))
+        except (KeyboardInterrupt, DiskFullError) as error:
+            status = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
+            cause = "Interrupted." if status == _INTERRUPTED else error
+            say(f"{cause} The same command does the rest.", problem=True)
+        # An interrupted launcher ends its processes, so they cannot wait for each other.
+        if status != _INTERRUPTED:
+            tally, entries = sum(crew.gather([tally]), Counter()), crew.gather(entries)
+            status = max(crew.gather([status]))
+        if crew.is_main:
+            say(_summary(tally, time.monotonic() - start, job.outputs.folder))
+            if report:
+                write_report((entry for _, entry in sorted(entries)), report)
+    return status or int(tally["failed"] > 0)
+
+
+def _tell(outcome: Outcome) -> dict[str, int]:
+    """Say what needs saying, and give what is to be counted."""
+    if outcome.error:
+        say(outcome.error, problem=True)
+        return {"failed": 1}
+    if outcome.earlier:
+        return {"already done": 1}
+    if outcome.lost:
+        say(f"{outcome.input}: the result's format cannot hold {', '.join(outcome.lost)}.")
+    if not outcome.faces:
+        say(f"{outcome.input}: no face found, so none was restored.")
+        return {"without a face": 1}
+    return {"files": 1, "faces": len(outcome.faces)}
+
+
+def _summary(tally: Counter[str], seconds: float, folder: Path) -> str:
+    parts = [f"Restored {count(tally['faces'], 'face')} in {count(tally['files'], 'file')}"]
+    kinds = "already done", "without a face", "failed"
+    parts += [f"{tally[kind]:,} {kind}" for kind in kinds if tally[kind]]
+    where = f" Results are in {folder}" if tally.total() > tally["failed"] else ""
+    return f"{'; '.join(parts)} ({seconds:.1f} s).{where}"

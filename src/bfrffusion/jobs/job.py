@@ -1,0 +1,167 @@
+"""Restoring many files, with reading and writing overlapped with the model."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bfrffusion.errors import BfrffusionError, DiskFullError
+from bfrffusion.files import sha256_of
+from bfrffusion.jobs.ledger import Entry, Origin
+from bfrffusion.jobs.names import Names, Task
+from bfrffusion.jobs.outputs import Outputs
+from bfrffusion.jobs.report import Outcome, described
+from bfrffusion.jobs.sequences import SequenceWork
+from bfrffusion.media.formats import is_video_name
+from bfrffusion.media.opening import explaining_faults, frame_numbers, opened
+from bfrffusion.media.picture import Picture
+from bfrffusion.media.reading import read_picture, require_square
+from bfrffusion.media.writing import encode_picture, lost_in
+from bfrffusion.models.base import Progress
+from bfrffusion.options import Choices
+from bfrffusion.parallel import in_threads
+from bfrffusion.restorer import Restorer
+from bfrffusion.result import Result
+
+
+@dataclass
+class _Work:
+    """A task on its way through the stages. Once it has an outcome, they pass it on."""
+
+    task: Task
+    origin: Origin = Origin("", "")  # noqa: RUF009 (it is a tuple)
+    picture: Picture | None = None
+    result: Result | None = None
+    outcome: Outcome | None = None
+
+
+@dataclass(frozen=True)
+class Job:
+    """What is done to every file."""
+
+    restorer: Restorer
+    choices: Choices
+    settings: str
+    """A hash of everything but the input that decides a result."""
+    names: Names
+    outputs: Outputs
+    format: str | None = None
+    compare: bool = False
+    save_faces: bool = False
+
+    @property
+    def files_at_once(self) -> int:
+        """Aligned faces are small, so a whole batch of them can be held."""
+        return self.restorer.batch_size if self.choices.aligned else 1
+
+    def run(
+        self, batches: Iterable[Sequence[Task]], progress: Progress
+    ) -> Generator[Outcome, None, None]:
+        """Outcomes in order. `progress` is called with the share done of the current batch."""
+        with closing(in_threads(self._read, batches, ahead=1)) as read:
+            restored = (self._restore(batch, progress) for batch in read)
+            with closing(in_threads(self._write, restored, ahead=1)) as written:
+                for outcomes in written:
+                    yield from outcomes
+
+    def _read(self, tasks: Sequence[Task]) -> list[_Work]:
+        return _each([_Work(task) for task in tasks], self._read_one)
+
+    def _read_one(self, work: _Work) -> None:
+        source = work.task.input
+        single = not is_video_name(source.name) and _is_single(source)
+        with explaining_faults(source):
+            work.origin = Origin(sha256_of(source), self.settings)
+        entry = self.outputs.done(work.task.name, work.origin)
+        sides = self._side_names(work.task, len(entry.faces) if entry else 0) if single else []
+        sides_done = [self.outputs.done(name, work.origin) for name in sides]
+        if entry and all(sides_done):
+            work.outcome = self._outcome(work, entry, earlier=True)
+        elif single:
+            work.picture = read_picture(source)
+            if self.choices.aligned:
+                require_square(work.picture)
+
+    def _restore(self, batch: list[_Work], progress: Progress) -> list[_Work]:
+        ready = [work for work in batch if work.picture and not work.outcome]
+        with _failing(ready):
+            pictures = [work.picture for work in ready if work.picture]
+            results = self.restorer.restore_together(pictures, self.choices, progress)
+            for work, result in zip(ready, results, strict=True):
+                work.result = result
+        _each([w for w in batch if not w.picture], lambda w: self._restore_sequence(w, progress))
+        return batch
+
+    def _restore_sequence(self, work: _Work, progress: Progress) -> None:
+        task, sequence = work.task, SequenceWork(self.restorer, self.choices)
+        entry = Entry(work.origin, sequence.faces)
+        with self.outputs.writing(task.name, entry) as partial:
+            if is_video_name(task.input.name):
+                lost = sequence.write_video(task.input, partial, task.name.suffix, progress)
+            else:
+                lost = sequence.write_frames(task.input, partial, self.format)
+        work.outcome = self._outcome(work, entry)._replace(lost=lost)
+
+    def _write(self, batch: list[_Work]) -> list[Outcome]:
+        _each(batch, self._write_one)
+        for work in batch:  # the stage before may still hold the batch
+            work.picture = work.result = None
+        return [work.outcome for work in batch if work.outcome]
+
+    def _write_one(self, work: _Work) -> None:
+        result = work.result
+        assert result
+        entry = Entry(work.origin, described(result.faces))
+        sides = [result.comparison()] if self.compare else []
+        for face in result.faces if self.save_faces else []:
+            sides += Picture(face.original), Picture(face.restored)
+        for name, side in zip(self._side_names(work.task, len(result.faces)), sides, strict=True):
+            with self.outputs.writing(name, Entry(work.origin, [])) as partial:
+                encode_picture(side, partial, "PNG")
+        format = self.format or result.before.format
+        assert format
+        unchanged = result.after is result.before
+        with self.outputs.writing(work.task.name, entry) as partial:
+            encode_picture(result.after, partial, format, unchanged)
+        copied = unchanged and format == result.before.format
+        lost = [] if copied else lost_in(format, result.after)
+        work.outcome = self._outcome(work, entry)._replace(lost=lost)
+
+    def _side_names(self, task: Task, faces: int) -> list[Path]:
+        names = [self.names.comparison(task)] if self.compare else []
+        for number in range(1, faces + 1) if self.save_faces else []:
+            names += self.names.crops(task, number)
+        return names
+
+    def _outcome(self, work: _Work, entry: Entry, earlier: bool = False) -> Outcome:
+        output = self.outputs.folder / work.task.name
+        return Outcome(work.task.input, output, entry.faces, earlier=earlier)
+
+
+def _is_single(path: Path) -> bool:
+    with opened(path) as image:
+        return len(frame_numbers(image)) == 1
+
+
+def _each(batch: list[_Work], stage: Callable[[_Work], None]) -> list[_Work]:
+    for work in batch:
+        if not work.outcome:
+            with _failing([work]):
+                stage(work)
+    return batch
+
+
+@contextmanager
+def _failing(works: Sequence[_Work]) -> Iterator[None]:
+    """A failure becomes the outcome's sentence, so that the job goes on."""
+    try:
+        yield
+    except DiskFullError:
+        raise
+    except Exception as error:  # such as running out of memory
+        sentence = str(error)
+        if not isinstance(error, BfrffusionError):
+            sentence = f"could not be restored ({sentence or type(error).__name__})."
+        for work in works:
+            prefix = f"{work.task.input}: "
+            work.outcome = Outcome(work.task.input, error=prefix + sentence.removeprefix(prefix))

@@ -1,0 +1,71 @@
+"""Bringing an XMP packet up to date with a picture that was turned upright and written anew."""
+
+from collections.abc import Iterator
+from xml.dom import minidom
+from xml.parsers.expat import ExpatError
+
+from bfrffusion.media.exif import UPRIGHT
+
+_TIFF, _EXIF = "http://ns.adobe.com/tiff/1.0/", "http://ns.adobe.com/exif/1.0/"
+_AREA = "http://ns.adobe.com/xmp/sType/Area#"
+_DIMENSIONS = "http://ns.adobe.com/xap/1.0/sType/Dimensions#"
+_REGIONS = "http://www.metadataworkinggroup.com/schemas/regions/"
+_STALE = {
+    _TIFF: {"Orientation", "ImageWidth", "ImageLength", "XResolution", "YResolution"},
+    _EXIF: {"PixelXDimension", "PixelYDimension"},
+    "http://ns.adobe.com/xap/1.0/": {"Thumbnails"},
+    # These point to data behind a phone's picture, which is not copied.
+    "http://ns.google.com/photos/1.0/container/": {"Directory"},
+    "http://ns.google.com/photos/1.0/camera/": {"MotionPhoto", "MicroVideo"},
+}
+
+Property = minidom.Attr | minidom.Text
+
+
+def freshened(packet: bytes, orientation: int) -> bytes:
+    """Without stale sizes and thumbnails, and with named faces' regions where the faces now are."""
+    try:
+        document = minidom.parseString(packet.strip(b"\0"))
+    except ExpatError:  # what cannot be understood is kept as it is
+        return packet
+    before = document.toxml()
+    for element in document.getElementsByTagName("*"):
+        for namespace, name in list(element.attributes.keysNS()):
+            if name in _STALE.get(namespace or "", ()):
+                element.removeAttributeNS(namespace, name)
+        if element.localName in _STALE.get(element.namespaceURI or "", ()) and element.parentNode:
+            element.parentNode.removeChild(element)  # type: ignore[arg-type]
+    if orientation in UPRIGHT:
+        _turn_regions(document, *UPRIGHT[orientation])
+    after = document.toxml()
+    return packet if after == before else after.removeprefix('<?xml version="1.0" ?>').encode()
+
+
+def _turn_regions(document: minidom.Document, mirror: bool, turns: int) -> None:
+    """A region's centre and size are shares of the picture as it was stored."""
+    for area in document.getElementsByTagNameNS(_REGIONS, "Area"):
+        fields = dict(_properties(area, _AREA))
+        try:
+            x, y, w, h = (float(fields[name].nodeValue) for name in "xywh")
+        except (KeyError, ValueError):
+            continue
+        x = 1 - x if mirror else x
+        for _ in range(turns):
+            x, y, w, h = y, 1 - x, h, w
+        for name, value in zip("xywh", (x, y, w, h), strict=True):
+            fields[name].nodeValue = f"{value:.6g}"
+    for size in document.getElementsByTagNameNS(_REGIONS, "AppliedToDimensions"):
+        fields = dict(_properties(size, _DIMENSIONS))
+        if turns % 2 and {"w", "h"} <= fields.keys():
+            width, height = fields["w"], fields["h"]
+            width.nodeValue, height.nodeValue = height.nodeValue, width.nodeValue
+
+
+def _properties(parent: minidom.Element, namespace: str) -> Iterator[tuple[str, Property]]:
+    """Writers put a structure's fields in attributes or in elements, at any depth."""
+    for element in [parent, *parent.getElementsByTagName("*")]:
+        for attribute in element.attributes.values():
+            if attribute.namespaceURI == namespace:
+                yield attribute.localName, attribute
+        if element.namespaceURI == namespace and isinstance(element.firstChild, minidom.Text):
+            yield element.localName, element.firstChild

@@ -1,0 +1,38 @@
+"""Any upscaler that spandrel loads."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from bfrffusion.errors import ModelError, needs_extra
+from bfrffusion.media.tensors import to_arrays, to_batch
+
+Upscaler = Callable[[np.ndarray], np.ndarray]
+"""From RGB in [0, 1] to the same, larger by the network's own factor."""
+
+
+def load_upscaler(path: str | Path, device: torch.device, dtype: torch.dtype) -> Upscaler:
+    with needs_extra("upscale"):
+        import spandrel
+    try:
+        network = spandrel.ModelLoader().load_from_file(path)
+    except Exception as error:  # each kind of file, and each architecture, has errors of its own
+        raise ModelError(f"{path} is no upscaler that spandrel can load.") from error
+    if not isinstance(network, spandrel.ImageModelDescriptor) or network.purpose == "FaceSR":
+        raise ModelError(f"{path} is for {network.purpose}, not for whole pictures.")
+    if (network.input_channels, network.output_channels) != (3, 3):
+        raise ModelError(f"{path} does not take and give RGB.")
+    bears = {torch.float16: network.supports_half, torch.bfloat16: network.supports_bfloat16}
+    dtype = dtype if bears.get(dtype) else torch.float32
+    network.to(device, dtype).eval()
+
+    @torch.inference_mode()
+    def upscale(rgb: np.ndarray) -> np.ndarray:
+        made = network(to_batch([rgb]).to(device, dtype))
+        if not made.isfinite().all():
+            raise ModelError("the upscaler's result is not finite; try --exact.")
+        return to_arrays(made)[0]
+
+    return upscale

@@ -1,0 +1,175 @@
+import json
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import pytest
+from helpers import Filter, largest_difference, psnr
+
+from bfrffusion import Restorer
+
+# Small, and with an effect that is plain to see.
+SHARPENER = Restorer(Filter(lambda faces: 3 * faces - (faces.roll(2, 2) + faces.roll(-2, 3)), 128))
+
+
+def write_video(path, frames, times=None, rotation=0, pixels="yuv420p", sound="aac", codec=None):
+    with av.open(path, "w") as file:
+        file.metadata["title"] = "Großmutter"
+        video = file.add_stream(codec or "libx264", 25, {"crf": "8"})
+        video.height, video.width = frames[0].shape[:2]
+        video.pix_fmt = pixels
+        video.codec_context.colorspace = video.codec_context.color_primaries = 1  # BT.709
+        if times:
+            video.time_base = video.codec_context.time_base = Fraction(1, 1000)
+        if rotation:
+            video.set_display_rotation(rotation)
+        audio = sound and file.add_stream(sound, 48000, layout="mono")
+        for number, rgb in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb), "rgb24")
+            frame = frame.reformat(format=pixels, dst_colorspace="ITU709")
+            frame.pts = times[number] if times else number
+            file.mux(video.encode(frame))
+        file.mux(video.encode())
+        if audio:
+            tone = np.sin(np.arange(9600, dtype=np.float32) / 20)[None]
+            samples = av.AudioFrame.from_ndarray(tone, "flt", "mono")
+            samples.sample_rate, samples.pts = 48000, 0
+            file.mux(audio.encode(samples) + audio.encode())
+    return path
+
+
+def frames_of(path):
+    with av.open(path) as file:
+        return list(file.decode(video=0))
+
+
+def sound_of(path):
+    with av.open(path) as file:
+        return [(bytes(p), p.pts * p.time_base) for p in file.demux(audio=0) if p.size]
+
+
+def rgb(frame):
+    return frame.to_ndarray(format="rgb24")
+
+
+def test_sound_timing_rotation_and_colours_are_kept(cli, tmp_path, portrait):
+    wide = np.pad(portrait, ((0, 0), (0, 128), (0, 0)), "reflect")
+    wide[:, 256:] = 200, 40, 60
+    times = [0, 40, 130, 170]
+    given = write_video(tmp_path / "clip.MP4", [np.rot90(wide, -1)] * 4, times, rotation=90)
+    call = cli("restore", given, "-o", tmp_path / "out", "--report", tmp_path / "report.json")
+    assert (call.status, call.err) == (0, "")
+    before, after = frames_of(given), frames_of(made := tmp_path / "out/clip.MP4")
+    assert [round(frame.time * 1000) for frame in after] == times
+    assert (after[0].rotation, after[0].colorspace, after[0].color_primaries) == (90, 1, 1)
+    assert sound_of(made) == sound_of(given)
+    with av.open(made) as file, av.open(given) as original:
+        assert file.metadata["title"] == "Großmutter"
+        assert file.streams.video[0].duration * file.streams.video[0].time_base == pytest.approx(
+            original.streams.video[0].duration * original.streams.video[0].time_base, abs=0.002
+        )
+    first, second = (np.rot90(rgb(frames[0])) for frames in (before, after))
+    assert largest_difference(first[:, 300:], second[:, 300:]) <= 2
+    assert 25 < psnr(first[80:160, 90:165], second[80:160, 90:165]) < 38
+    (face,) = json.loads((tmp_path / "report.json").read_text())[0]["faces"]
+    assert (face["frame"], face["landmarks"][2]) == (1, pytest.approx([127, 120], abs=8))
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.mkv", {"pixels": "yuv420p10le"}),
+        ("a.webm", {"codec": "libvpx-vp9", "sound": "libopus"}),
+        ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p", "sound": "pcm_s16le"}),
+        ("a.mpg", {"codec": "mpeg2video", "sound": "mp2"}),
+        ("a.mts", {"sound": "ac3"}),
+        ("a.wmv", {"codec": "wmv2", "sound": None}),
+    ],
+)
+def test_other_containers_keep_every_frame(cli, tmp_path, portrait, name, options):
+    given = write_video(tmp_path / name, [portrait[200:]] * 12, **options)
+    assert cli("restore", given, "-o", tmp_path / "out", "--scale", 2).status == 0
+    before, after = frames_of(given), frames_of(tmp_path / "out" / name)
+    assert (len(after), after[0].format.components[0].bits) == (
+        12,
+        before[0].format.components[0].bits,
+    )
+    times = {number: frame.time for number, frame in enumerate(after) if frame.time is not None}
+    assert np.ptp([time - number / 25 for number, time in times.items()]) < 0.002
+    assert len(times) > 1
+    assert psnr(cv2.resize(rgb(after[5]), (256, 56)), rgb(before[5])) > 35
+    if options.get("sound", True):
+        assert [data for data, _ in sound_of(tmp_path / "out" / name)] == [
+            data for data, _ in sound_of(given)
+        ]
+
+
+def test_a_video_without_a_face_is_copied(cli, tmp_path, portrait):
+    given = write_video(tmp_path / "clip.mp4", [portrait[200:]] * 3)
+    assert cli("restore", tmp_path, "-o", tmp_path / "out").status == 0
+    assert (tmp_path / "out/clip.mp4").read_bytes() == given.read_bytes()
+
+
+def test_bad_videos_get_one_line_each(cli, tmp_path, portrait):
+    noise = np.random.default_rng(0).integers(0, 255, (50, 64, 64, 3), np.uint8)
+    for name in ("short.mp4", "short.mkv", "short.avi"):
+        whole = write_video(tmp_path / name, list(noise), sound=None).read_bytes()
+        (tmp_path / name).write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "empty.mov").touch()
+    write_video(tmp_path / ".other.mp4", [portrait[200:]])
+    (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile .other.mp4\n")
+    call = cli("restore", tmp_path, "-o", tmp_path / "out")
+    assert (call.status, call.err.count("cut short"), call.err.count("\n")) == (1, 5, 5)
+    assert not list((tmp_path / "out").glob("[!.]*"))
+
+
+def change_between_frames(frames):
+    faces = np.array([np.asarray(frame)[80:165, 90:165] for frame in frames], float)
+    return np.sqrt(np.mean(np.diff(faces, axis=0) ** 2))
+
+
+@pytest.mark.parametrize(("noise", "grain"), [(1, 0.1), (8, 0.1), (3, 1.5)])
+def test_a_still_face_varies_no_more_than_its_input(restorer, portrait, noise, grain):
+    specks = np.random.default_rng(0).standard_normal((9, *portrait.shape))
+    clumps = [cv2.GaussianBlur(each, (0, 0), grain) for each in specks]
+    frames = [
+        (portrait + noise * c / c.std()).round().clip(0, 255).astype(np.uint8) for c in clumps
+    ]
+    results = list(restorer.restore_frames(frames))
+    assert all(len(result.faces) == 1 for result in results)
+    assert change_between_frames(r.image for r in results) <= change_between_frames(frames)
+
+
+def test_a_moving_face_is_followed_without_jitter_or_ghosts(portrait):
+    shifts = [(2.5 * number, -1.0 * number) for number in range(14)]
+    frames = [
+        cv2.warpAffine(portrait, np.array([[1, 0, x], [0, 1, y]]), (300, 256)) for x, y in shifts
+    ]
+    results = list(SHARPENER.restore_frames(frames))
+    places = np.array(
+        [r.faces[0].landmarks - shift for r, shift in zip(results, shifts, strict=True)]
+    )
+    assert np.abs(np.diff(places, axis=0)).max() < 0.6
+    alone = SHARPENER.restore(frames[-1], 1).image
+    assert psnr(results[-1].image, alone) > psnr(frames[-1], alone) + 8
+
+
+def test_a_blink_is_not_averaged_away(portrait):
+    closed = portrait.copy()
+    closed[94:108, 95:160] = portrait[112:126, 95:160].mean((0, 1))
+    *_, last = SHARPENER.restore_frames([portrait] * 4 + [closed])
+    assert np.asarray(last.image)[98:104, 100:155].std((0, 1)).max() < 6
+
+
+def test_nothing_carries_over_a_cut(portrait):
+    other = np.roll(portrait[:, ::-1] // 2, 20, 1)
+    results = list(SHARPENER.restore_frames([portrait, portrait, other, np.zeros_like(other)]))
+    assert np.array_equal(results[2].image, SHARPENER.restore(other, 1).image)
+    assert not results[3].faces
+
+
+def test_frames_are_read_only_as_they_are_needed(portrait):
+    frames = iter([portrait] * 3)
+    next(SHARPENER.restore_frames(frames))
+    assert len(list(frames)) == 2
