@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: sample test test-full lint
+.PHONY: sample test test-full lint check-wheel
 
 sample: .venv/sample.installed
 	$(BIN)/python examples/blur_a_photo.py sample/astronaut.png
 	$(BIN)/bfrffusion restore sample/astronaut.png -o sample/restored --compare --overwrite
 
 test: .venv/dev.installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-full: .venv/dev.installed
 	$(BIN)/pytest --full -m full -s
@@ -17,6 +17,9 @@ lint: .venv/dev.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+check-wheel: .venv/dev.installed
+	PYTHON=$(PYTHON) .ci/check-wheel
 
 # Installs the package with the extra that the target names.
 .venv/%.installed: pyproject.toml

@@ -1,50 +1,79 @@
-"""PSNR and LPIPS (VGG) of `restore --aligned`, for each kind of damage.
+"""What `restore --aligned` gains on each kind of damage, and on each skin tone.
 
-    python benchmarks/quality.py FOLDER [--model MODEL]
+    python benchmarks/quality.py FOLDER [--models MODEL...]
 
-FOLDER holds clean faces in `hq`, and in `lq` the same names after Eq. 15.
+FOLDER holds clean faces in `hq`, and in `lq` the same names after Eq. 15. DINO is the mean cosine
+distance between the patch features of facebook/dinov2-small at 448 px, which training never sees.
 """
 
 import argparse
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import torch
 from skimage.metrics import peak_signal_noise_ratio
+from transformers import AutoModel
 
 from bfrffusion import Restorer
-from bfrffusion.data.degradation import CLEAN, degrade
+from bfrffusion.data.degradation import degrade
+from bfrffusion.data.skin import skin_tone
+from bfrffusion.devices import tune_allocator
 from bfrffusion.media.folders import pictures_in
+from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
-from bfrffusion.media.tensors import to_batch
+from bfrffusion.media.tensors import to_batch, to_imagenet
 from bfrffusion.pretrained.perceptual import Perceptual
+
+
+def features(face):
+    patches = dino(to_imagenet(to_batch([resize(face, (448, 448))]))).last_hidden_state[0, 1:]
+    return lpips.features(to_batch([face])), patches
+
+
+def scores(face, clean, reference):
+    layers, patches = features(face)
+    return [
+        peak_signal_noise_ratio(clean, face),
+        float(lpips.distance(layers, reference[0])),
+        float(1 - torch.cosine_similarity(patches, reference[1]).mean()),
+    ]
+
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("folder", type=Path)
-parser.add_argument("--model", default="compact")
-arguments = parser.parse_args()
+parser.add_argument("--models", nargs="+", default=["compact"])
+options = parser.parse_args()
 
 torch.set_grad_enabled(False)
-restorer, lpips = Restorer.load(arguments.model), Perceptual()
-rng = np.random.default_rng(0)
-scores = {kind: [] for kind in ("lq", "mild", "severe", CLEAN)}
-folders = pictures_in(arguments.folder / "hq"), pictures_in(arguments.folder / "lq")
-for hq, lq in zip(*folders, strict=True):
+tune_allocator()
+restorers = {name: Restorer.load(name) for name in options.models}
+lpips, dino = Perceptual(), AutoModel.from_pretrained("facebook/dinov2-small")
+rng, rows, clean_errors = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+for hq, lq in zip(*(pictures_in(options.folder / half) for half in ("hq", "lq")), strict=True):
     clean = read_face(hq, 512)
-    reference = lpips.features(to_batch([clean]))
-    for kind, rows in scores.items():
-        damaged = read_face(lq, 512) if kind == "lq" else degrade(clean, kind, rng)
-        pair = damaged, np.asarray(restorer.restore(damaged, aligned=True).image)
-        with np.errstate(divide="ignore"):
-            psnrs = [peak_signal_noise_ratio(clean, face) for face in pair]
-        distances = [lpips.distance(lpips.features(to_batch([face])), reference) for face in pair]
-        rows.append([*psnrs, *map(float, distances)])
+    reference = features(clean)
+    for kind in ("Eq. 15", "mild", "severe"):
+        damaged = read_face(lq, 512) if kind == "Eq. 15" else degrade(clean, kind, rng)
+        before = scores(damaged, clean, reference)
+        for name, restorer in restorers.items():
+            after = scores(restorer.restore(damaged, aligned=True).after.pixels, clean, reference)
+            for group in [kind, f"{kind}, {skin_tone(hq)} skin"][: 2 if kind == "Eq. 15" else 1]:
+                rows[name, group].append([before, after])
+    for name, restorer in restorers.items():
+        change = restorer.restore(clean, aligned=True).after.pixels - clean.astype(float)
+        clean_errors[name].append(np.mean(change**2))
 
-print("| Input | PSNR in | PSNR out | LPIPS in | LPIPS out | Worst face's change in PSNR |")
-for kind, rows in scores.items():
-    worst = min(after - before for before, after, *_ in rows)
+for (name, group), pairs in sorted(rows.items()):
+    (psnr, *distances), worst = np.mean(pairs, 0).T, np.diff(pairs, axis=1)[..., 0].min()
+    shares = (f"{before:.3f} to {after:.3f} ({after / before:.0%})" for before, after in distances)
     print(
-        "| {} | {:.2f} | {:.2f} | {:.3f} | {:.3f} | {:+.2f} |".format(
-            kind, *np.mean(rows, 0), worst
+        "{}, {}, {} faces: PSNR {:.2f} to {:.2f} (worst {:+.2f}), LPIPS {}, DINO {}".format(
+            name, group, len(pairs), *psnr, worst, *shares
         )
+    )
+for name, errors in clean_errors.items():
+    overall, worst = (10 * np.log10(255**2 / error) for error in (np.mean(errors), max(errors)))
+    print(
+        f"{name}, clean: {overall:.1f} dB from the input over all pixels (worst face {worst:.1f})"
     )

@@ -1,66 +1,91 @@
-"""Time and peak memory of `restore`, from Python and from the command line. Linux only.
+"""Restoring photos through Python, the command line and the page, beside what cannot be avoided.
 
-python benchmarks/speed.py [PICTURE...]
+    python benchmarks/speed.py [PICTURE...]
+
+That floor is the model's own time for the faces, plus one pass of the detector at full size.
 """
 
+import re
+import shutil
+import subprocess
 import sys
 import tempfile
-import time
+from itertools import count
 from pathlib import Path
-from statistics import median
 
 import numpy as np
-import skimage.data
-from PIL import Image
-from timing import run_python
+import torch
+from inputs import HEAD, group_photo
+from playwright.sync_api import sync_playwright
+from timing import Cost, run_command, run_python, seconds_of
 
-REPEATS = 3
-
-
-def command(*arguments):
-    """Seconds from a cold start, and peak resident gigabytes."""
-    seconds, usage = run_python(*arguments)
-    return seconds, usage.ru_maxrss * 1024 / 1e9
+from bfrffusion import Restorer
+from bfrffusion.media.reading import read_picture
 
 
-def show_command(name, *arguments):
-    seconds, memory = np.median([command(*arguments) for _ in range(REPEATS)], 0)
-    print(f"command, {name}: {seconds:.2f} s, {memory:.2f} GB", flush=True)
+def typical(run):
+    return Cost(*np.median([run() for _ in range(3)], 0))
 
 
-def show_call(restorer, path, aligned):
-    times = []
-    for _ in range(1 + REPEATS):  # the first warms up
-        start = time.perf_counter()
-        result = restorer.restore(path, aligned=aligned)
-        times.append(time.perf_counter() - start)
-    print(f"Python, {path.name}: {median(times[1:]):.2f} s, {len(result.faces)} faces", flush=True)
-
-
-def main(folder):
-    head = Image.fromarray(skimage.data.astronaut()[:256, 96:352])
-    head.resize((512, 512)).save(folder / "aligned.png")
-    head.save(folder / "small.jpg")
-    large = Image.fromarray(skimage.data.coffee()).resize((6000, 4000))
-    for place in range(4):
-        large.paste(head.resize((1200, 1200)), (200 + 1400 * place, 1000))
-    large.save(folder / "24-megapixels.jpg")
-    del large
-    paths = [*sorted(folder.iterdir()), *map(Path, sys.argv[1:])]
-
-    show_command("import torch", "-c", "import torch")
-    show_command("--help", "-m", "bfrffusion", "--help")
+def time_python(paths, folder):
+    restorer, face = Restorer.load(), torch.rand(1, 3, 512, 512)
+    face = face.to(restorer.model.device)
+    each = seconds_of(lambda: restorer.model.restore(face, restorer.sampling).cpu(), repeats=9)
     for path in paths:
-        options = "-o", folder / "out", "--overwrite", *["--aligned"] * (path.stem == "aligned")
-        show_command(path.name, "-m", "bfrffusion", "restore", path, *options)
+        rgb, faces = read_picture(path).rgb(), len(restorer.restore(path).faces)
+        floor = faces * each + seconds_of(lambda rgb=rgb: restorer.detector(rgb), repeats=1)
+        seconds = seconds_of(lambda p=path: restorer.restore(p).save(folder / f"out{p.suffix}"))
+        print(f"Python, {path.name}, {faces} faces: {seconds:.2f} s; floor {floor:.2f}", flush=True)
 
-    from bfrffusion import Restorer  # only now, since a child's peak memory starts at its parent's
 
-    restorer = Restorer.load()
+def time_commands(paths, folder):
+    print("import torch:", typical(lambda: run_python("-c", "import torch")))
+    print("--help:", typical(lambda: run_command("--help")))
+    outputs = (folder / f"out-{number}" for number in count())
     for path in paths:
-        show_call(restorer, path, path.stem == "aligned")
+        cost = typical(lambda path=path: run_command("restore", path, "-o", next(outputs)))
+        print(f"command, {path.name}: {cost}", flush=True)
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+def time_page(paths):
+    """From choosing the file, or moving the slider, until the download is offered."""
+    command = [sys.executable, "-m", "bfrffusion", "serve"]
+    with (
+        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
+        sync_playwright() as playwright,
+    ):
+        try:
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
+            links, strengths = page.locator("#downloads a"), count(0.1, 0.05)
+
+            def until_offered(act):
+                old = links.get_attribute("href") if links.count() else "none"
+                act()
+                page.wait_for_function(
+                    "old => (document.querySelector('#downloads a')?.href ?? old) != old",
+                    arg=old,
+                    timeout=600_000,
+                )
+
+            for path in paths:
+                actions = (
+                    lambda p=path: page.locator("input[type=file]").first.set_input_files(p),
+                    lambda: page.get_by_label("number input").fill(f"{next(strengths):.2f}"),
+                )
+                upload, slide = (seconds_of(lambda a=a: until_offered(a), 1) for a in actions)
+                print(
+                    f"page, {path.name}: {upload:.2f} s; another strength {slide:.2f}", flush=True
+                )
+        finally:
+            server.terminate()
+
+
+with tempfile.TemporaryDirectory() as scratch:
+    root = Path(scratch)
+    HEAD.save(root / "small.jpg")
+    group_photo((6000, 4000), 4, 1, 1200).save(root / "24-megapixels.jpg", quality=92)
+    photos = [root / "small.jpg", *map(Path, sys.argv[1:]), root / "24-megapixels.jpg"]
+    time_commands(photos, root)
+    time_python(photos, root)
+    time_page(photos)

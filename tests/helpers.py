@@ -61,7 +61,9 @@ def files_in(folder):
 
 
 def log_of(run):
-    return [json.loads(line) for line in (run / "log.jsonl").read_text().splitlines()]
+    """Without the one figure that depends on the machine's pace."""
+    entries = map(json.loads, (run / "log.jsonl").read_text().splitlines())
+    return [{key: value for key, value in e.items() if key != "waiting"} for e in entries]
 
 
 def settings_options(*changes):

@@ -208,3 +208,9 @@ def test_aligned_files_share_batches_and_fail_alone(cli, tmp_path, portrait, mon
     for number in (0, 2, 3, 4):
         means = [np.mean(Image.open(f / f"{number}.png")) for f in (tmp_path, tmp_path / "out")]
         assert means[0] == pytest.approx(means[1], abs=1)
+
+
+def test_results_in_an_earlier_output_folder_are_not_restored_again(cli, album):
+    cli("restore", "album/face.png", "-o", "album/1961")
+    assert cli("restore", album, "-o", "album/softer", "--strength", 0.5).status == 0
+    assert files_in("album/softer").keys() == {"face.png", "collar.jpg", "1961/Großmutter [b].JPG"}

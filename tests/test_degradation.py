@@ -3,13 +3,14 @@ import io
 import numpy as np
 import pytest
 import torch
-from helpers import psnr
+from helpers import largest_difference, psnr
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch.nn.functional import avg_pool2d
 
 from bfrffusion.data.degradation import PRESETS, Damage
 from bfrffusion.data.pairs import FacePairs
+from bfrffusion.data.skin import balanced_by_tone, skin_tone
 from bfrffusion.data.split import Example
 
 
@@ -65,14 +66,16 @@ def test_half_of_the_released_blurs_lie_at_an_angle():
 
 def test_a_reduced_model_sees_the_damage_of_a_full_sized_face(tmp_path, astronaut):
     Image.fromarray(astronaut).save(file := tmp_path / "face.png")
-    full, small = (FacePairs([Example(file)], side, {"paper": 1})[[0]] for side in (512, 64))
+    full, small = (
+        FacePairs([Example(file)], side, {"paper": 1})[[0]].on("cpu") for side in (512, 64)
+    )
     torch.testing.assert_close(small.given, avg_pool2d(full.given, 8), atol=0.003, rtol=0)
 
 
 def test_ready_pairs_are_resized_and_flipped_together(tmp_path, portrait):
     Image.fromarray(portrait).save(clean := tmp_path / "clean.png")
     Image.fromarray(255 - portrait).resize((128, 128)).save(damaged := tmp_path / "damaged.png")
-    batch = FacePairs([Example(clean, damaged)], 32, {"severe": 1})[range(6)]
+    batch = FacePairs([Example(clean, damaged)], 32, {"severe": 1})[range(6)].on("cpu")
     torch.testing.assert_close(batch.given, 1 - batch.target, atol=0.02, rtol=0)
     assert len({face.numpy().tobytes() for face in batch.target}) == 2
 
@@ -90,7 +93,9 @@ def test_grain_is_grey_and_sharpening_steepens_edges():
 
 def test_aged_and_misaligned_pairs_still_match(tmp_path, portrait):
     Image.fromarray(portrait).save(file := tmp_path / "face.png")
-    moved = FacePairs([Example(file)], 256, {"clean": 1}, monochrome=1, misaligned=1)[range(4)]
+    moved = FacePairs([Example(file)], 256, {"clean": 1}, monochrome=1, misaligned=1)[range(4)].on(
+        "cpu"
+    )
     assert torch.equal(moved.given, moved.target)
     assert len({face.numpy().tobytes() for face in moved.target}) == 4
     assert (moved.target.diff(dim=1) <= 0).all()  # grey or sepia: red, green, blue never rise
@@ -113,8 +118,42 @@ def test_a_sample_depends_on_its_number_and_seed_alone(files):
 
 
 def test_each_epoch_shows_every_face_once_in_a_new_order(files):
-    batch = FacePairs(files, 32, {"clean": 1, "paper": 0})[range(10)]
+    batch = FacePairs(files, 32, {"clean": 1, "paper": 0})[range(10)].on("cpu")
     first, second = (batch.target[:, 0, 0, 0] * 255 / 50).round().view(2, 5).tolist()
     assert sorted(first) == sorted(second) == [0, 1, 2, 3, 4]
     assert first != second
     assert torch.equal(batch.given, batch.target)
+
+
+def test_motion_blur_is_a_streak():
+    dot = np.zeros((65, 65, 3), np.uint8)
+    dot[31:34, 31:34] = 255
+    damage = Damage(sigma=0.5, motion=20, angle=np.pi / 2, scale=1, noise=0, quality=100)
+    bright = damage.apply(dot, np.random.default_rng(0))[..., 1] > 15
+    assert (bright.any(1).sum(), bright.any(0).sum()) == pytest.approx((22, 3), abs=2)
+
+
+def test_reposting_varies_the_kernels_and_compresses_twice(portrait):
+    rng = np.random.default_rng(0)
+    assert len({PRESETS["reposted"].draw(rng).enlarge for _ in range(60)}) == 5
+    once, twice = (Damage(0.2, 1, 0, 90, second_quality=q).apply(portrait, rng) for q in (0, 30))
+    assert 30 < psnr(twice, portrait) < psnr(once, portrait) - 3
+
+
+@pytest.mark.parametrize("variation", ["cut_off", "lettered", "faded"])
+def test_a_variation_is_done_alike_to_both_faces(tmp_path, portrait, variation):
+    Image.fromarray(portrait).save(file := tmp_path / "face.png")
+    plain, varied = (
+        FacePairs([Example(file)], 512, {"clean": 1}, **{variation: share})[[0]] for share in (0, 1)
+    )
+    assert torch.equal(varied.given, varied.target)
+    assert largest_difference(varied.target, plain.target) > 20
+
+
+def test_rare_skin_tones_are_repeated_up_to_a_limit(tmp_path):
+    colours = [(235, 195, 175)] * 8 + [(190, 140, 105)] * 4 + [(90, 58, 40)]
+    for number, colour in enumerate(colours):
+        Image.new("RGB", (16, 16), colour).save(tmp_path / f"{number}.png")
+    balanced = balanced_by_tone([Example(file) for file in tmp_path.iterdir()])
+    tones = [skin_tone(example.target) for example in balanced]
+    assert [tones.count(tone) for tone in ("light", "medium", "dark")] == [8, 8, 3]

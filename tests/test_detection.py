@@ -108,3 +108,9 @@ def test_a_wrong_detector_file_is_explained(tmp_path):
     (tmp_path / "wrong.onnx").write_text("not a network")
     with pytest.raises(ModelError, match="not a YuNet file"):
         load_yunet(tmp_path / "wrong.onnx")
+
+
+def test_a_turned_photo_beside_a_plainly_upright_one_is_found(shared, yunet, portrait):
+    couple = read_picture(shared / "photos/sepia_couple.png").rgb()
+    faces = find_faces(np.hstack([portrait, couple[::-1, ::-1]]), yunet)
+    assert [face.turns for face in faces] == [0, 2, 2]

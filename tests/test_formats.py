@@ -154,7 +154,7 @@ def test_what_another_format_cannot_hold_is_named(cli, tmp_path):
     clear = np.zeros((4, 4), np.uint16)
     write_picture(Picture(clear, clear, Metadata(text={"Title": "Nana"})), tmp_path / "a.png")
     call = cli("restore", tmp_path / "a.png", "-o", tmp_path / "out", "--format", "jpg")
-    assert "cannot hold PNG text, transparency, 16-bit depth" in call.out
+    assert "goes without PNG text, transparency, 16-bit depth" in call.out
 
 
 def test_every_page_of_a_tiff_is_restored_as_if_alone(cli, tmp_path, portrait, restorer):
@@ -235,3 +235,48 @@ def test_every_orientation_displays_upright_at_scale_2(cli, shared, tmp_path):
             for p in (path, tmp_path / path.name)
         ]
         assert psnr(*shown) > 40
+
+
+@pytest.mark.parametrize(("endian", "codec"), [("<", "utf-16-le"), (">", "utf-16-be")])
+def test_what_only_the_camera_understands_stays_whole(tmp_path, portrait, endian, codec):
+    exif, note = Image.Exif(), b"a maker's note, with offsets"
+    exif.endian = endian
+    inner = {Base.MakerNote: note, Base.UserComment: b"UNICODE\0" + "Oma".encode(codec)}
+    exif.update({Base.Orientation: 6, IFD.Exif: inner | {IFD.Interop: {1: "R03"}}})
+    Image.fromarray(portrait).save(tmp_path / "a.jpg", exif=exif.tobytes())
+    for name in ("b.jpg", "b.tif"):
+        write_picture(read_picture(tmp_path / "a.jpg"), tmp_path / name)
+    before, after = (Image.open(tmp_path / name) for name in ("a.jpg", "b.jpg"))
+    assert after.info["exif"].index(note) == before.info["exif"].index(note)
+    assert after.getexif().endian == endian
+    assert inner.items() < after.getexif().get_ifd(IFD.Exif).items()
+    assert after.getexif().get_ifd(IFD.Interop) == {1: "R03"}
+    tiff = read_picture(tmp_path / "b.tif").metadata.exif[IFD.Exif]
+    assert tiff[Base.UserComment][8:].decode("utf-16-le") == "Oma"
+
+
+def test_coded_colour_spaces_are_kept(tmp_path, portrait):
+    codes = {"color_primaries": 12, "transfer_characteristics": 13}
+    codes |= {"matrix_coefficients": 6, "full_range_flag": 1}
+    metadata = Metadata(png_colour={b"cICP": b"\x0c\x0d\0\x01"}, heif_colour=codes)
+    for suffix in (".png", ".heic"):
+        write_picture(Picture(portrait, None, metadata), tmp_path / f"a{suffix}")
+        write_picture(read_picture(tmp_path / f"a{suffix}"), tmp_path / f"b{suffix}")
+    assert read_picture(tmp_path / "b.png").metadata.png_colour == metadata.png_colour
+    assert codes.items() <= read_picture(tmp_path / "b.heic").metadata.heif_colour.items()
+
+
+def test_each_picture_of_a_heic_keeps_its_caption(cli, tmp_path):
+    heif_library()
+    first, second = Image.new("RGB", (64, 64)), Image.new("RGB", (64, 64), "red")
+    first.info["xmp"], second.info["xmp"] = b"<a>1</a>", b"<a>2</a>"
+    first.save(tmp_path / "a.heic", save_all=True, append_images=[second], primary_index=1)
+    assert cli("restore", tmp_path / "a.heic", "-o", tmp_path / "out", "--scale", 2).status == 0
+    kept = [(f.metadata.xmp, f.metadata.is_cover) for f in read_frames(tmp_path / "out/a.heic")]
+    assert kept == [(b"<a>1</a>", False), (b"<a>2</a>", True)]
+
+
+def test_a_second_view_is_not_dropped_silently(cli, tmp_path):
+    view = Image.new("RGB", (8, 8))
+    view.save(tmp_path / "a.mpo", save_all=True, append_images=[view])
+    assert "second view" in cli("restore", tmp_path, "-o", tmp_path / "out", "--scale", 2).out

@@ -102,7 +102,9 @@ def test_a_face_and_its_map_are_mirrored_together(tmp_path):
     classes = draw(SHAPES | {"ear_r": ADORNED["ear_r"]})
     map_image(classes).save(tmp_path / "map.png")
     Image.fromarray(255 * where(classes, "ear_r").astype(np.uint8)).save(tmp_path / "face.png")
-    batch = MappedFaces([Example(tmp_path / "face.png", tmp_path / "map.png")], 128)[range(6)]
+    batch = MappedFaces([Example(tmp_path / "face.png", tmp_path / "map.png")], 128)[range(6)].on(
+        "cpu"
+    )
     maps = classes_of(batch.given).numpy()
     assert np.array_equal(where(maps, "ear_r"), batch.target[:, 0] == 1)
     assert len({each.tobytes() for each in maps}) == 2

@@ -2,6 +2,7 @@ import json
 import os
 import sys
 import zipfile
+from pathlib import Path
 
 import huggingface_hub
 import numpy as np
@@ -216,7 +217,7 @@ def test_a_missing_extra_is_named(cli, tiny_checkpoint, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "diffusers.loaders.single_file_utils", None)
     call = cli("convert", tiny_checkpoint, "-o", tmp_path / "model.safetensors")
     assert call.status == 1
-    assert 'pip install ".[paper]"' in call.err
+    assert f'pip install --editable "{Path(__file__).parents[1]}[paper]"' in call.err
 
 
 def test_convert_keeps_the_results(cli, tiny_checkpoint, portrait, tmp_path):

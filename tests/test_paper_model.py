@@ -224,3 +224,18 @@ def test_features_command_draws_two_rows_of_maps(cli, model, portrait, tmp_path)
     tiles = [page[8:200, 8 + 200 * n : 200 + 200 * n].tobytes() for n in range(10)]
     assert len(set(tiles)) == 10
     assert "already exists" in cli(*command, tmp_path / "model.safetensors").err
+
+
+def test_one_compiled_graph_serves_every_step(model, faces, monkeypatch):
+    graphs, compiled, compile = [], tiny(), torch.compile
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(
+        torch, "compile", lambda f, options, **rest: compile(f, backend=record, **rest)
+    )
+    compiled.compile_pass()
+    torch.testing.assert_close(compiled.restore(faces[:1], FEW), model.restore(faces[:1], FEW))
+    assert len(graphs) == 1

@@ -78,7 +78,7 @@ def test_which_weights_each_phase_changes(
 
 def test_the_loss_is_the_error_of_the_noise_in_eq_13(faces):
     objective = PaperObjective(load_recipe("paper-tiny"))
-    batch = objective.stream(split_folder(faces, 0).training, held_out=False)[range(3)]
+    batch = objective.stream(split_folder(faces, 0).training, held_out=False)[range(3)].on("cpu")
     seen = {}
     objective.model.register_forward_hook(lambda _, given, out: seen.update(z=given[0], out=out))
     loss = objective(batch, 0)["loss"]
@@ -129,7 +129,7 @@ def test_bfloat16_rounds_the_loss_and_keeps_float32_weights(train, tmp_path, mon
 def test_gradient_checkpointing_keeps_fewer_activations(faces):
     def kept(change):
         objective, sizes = PaperObjective(load_recipe("paper-tiny", [change])), []
-        batch = objective.stream(split_folder(faces, 0).training, held_out=False)[[0]]
+        batch = objective.stream(split_folder(faces, 0).training, held_out=False)[[0]].on("cpu")
         with torch.autograd.graph.saved_tensors_hooks(lambda x: sizes.append(x.numel()), id):
             objective(batch, 1)
         return sum(sizes)

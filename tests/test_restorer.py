@@ -8,6 +8,7 @@ from helpers import Filter, largest_difference, psnr
 from PIL import Image
 
 from bfrffusion import BfrffusionError, Restorer
+from bfrffusion.faces import blending
 
 IDENTITY = Restorer(Filter(lambda faces: faces))
 INVERTER = Restorer(Filter(lambda faces: 1 - faces))
@@ -147,3 +148,14 @@ def test_impossible_options_are_refused(portrait, options):
 def test_a_float_array_is_refused_since_its_range_is_unknown(portrait):
     with pytest.raises(BfrffusionError, match="float64"):
         IDENTITY.restore(portrait / 255)
+
+
+def test_a_face_that_is_already_sharp_keeps_its_detail(restorer, shared):
+    for path in sorted((shared / "faces/val/hq").iterdir())[:3]:
+        assert psnr(restorer.restore(path, 1).image, Image.open(path)) > 42
+
+
+def test_a_face_is_pasted_alike_in_bands(portrait, monkeypatch):
+    whole = INVERTER.restore(portrait, 4).image
+    monkeypatch.setattr(blending, "_PIXELS_AT_ONCE", 50_000)
+    assert psnr(INVERTER.restore(portrait, 4).image, whole) > 55

@@ -1,4 +1,6 @@
+import itertools
 import shutil
+from types import SimpleNamespace
 
 import lpips
 import pytest
@@ -11,6 +13,8 @@ from safetensors.torch import load_file
 from bfrffusion.data.split import split_folder
 from bfrffusion.models.loading import load_model
 from bfrffusion.pretrained.perceptual import Perceptual
+from bfrffusion.pretrained.winograd import FrozenConvolution
+from bfrffusion.training import clock
 from bfrffusion.training.compact import CompactObjective
 from bfrffusion.training.muon import orthogonalise
 from bfrffusion.training.presets import load_recipe
@@ -171,7 +175,9 @@ def test_validation_faces_are_never_trained_on(faces):
 
 def test_each_player_learns_from_its_own_loss_alone(faces, small):
     objective = CompactObjective(load_recipe("compact", small))
-    terms = objective(objective.stream(split_folder(faces, 0).training, True)[range(2)], 0.9)
+    terms = objective(
+        objective.stream(split_folder(faces, 0).training, True)[range(2)].on("cpu"), 0.9
+    )
     weights = objective.model.head.weight, objective.discriminator.heads[0][0].weight
     for name, learns in {"adversarial": [True, False], "discriminator": [False, True]}.items():
         gradients = torch.autograd.grad(terms[name], weights, retain_graph=True, allow_unused=True)
@@ -204,3 +210,37 @@ def test_a_non_finite_gradient_never_reaches_a_checkpoint(train, tmp_path, monke
 def test_two_commands_cannot_train_in_one_folder(train, tmp_path):
     with FileLock(tmp_path / ".lock"):
         assert "Another command is training" in train(tmp_path, "steps=1").err
+
+
+def test_minutes_end_a_run_with_its_schedule_complete(train, tmp_path, monkeypatch):
+    def keep_time(*pauses):
+        ticks = itertools.accumulate(itertools.chain(pauses, itertools.repeat(10)))
+        monkeypatch.setattr(clock, "time", SimpleNamespace(monotonic=lambda: next(ticks)))
+
+    def rates(run):
+        return [entry["learning_rate"] for entry in log_of(tmp_path / run) if "loss" in entry]
+
+    changes = "steps=1200", "minutes=1", "warm_up_until=0", "decay_from=0"
+    keep_time()
+    assert train(tmp_path / "whole", *changes).status == 0
+    assert rates("whole")[1:] == pytest.approx([n / 6000 for n in (6, 5, 4, 3, 2, 1)], abs=2e-6)
+
+    (tmp_path / "whole/model.safetensors").unlink()
+    shutil.rmtree(tmp_path / "whole/checkpoints/step-7")
+    assert "resuming from step 6" in train(tmp_path / "whole", *changes).out
+    assert len(rates("whole")) == 8  # its first step is not timed
+
+    keep_time(0, 0.1, 86400)
+    train(tmp_path / "suspended", *changes)
+    assert len(rates("suspended")) == 8
+
+
+def test_winograd_convolution_equals_the_direct_one_and_so_does_its_gradient():
+    torch.manual_seed(0)
+    direct = torch.nn.Conv2d(24, 128, 3, padding=1).requires_grad_(False)
+    x, weights = torch.randn(3, 24, 48, 160, requires_grad=True), torch.randn(3, 128, 48, 160)
+    expected, made = direct(x), FrozenConvolution(direct)(x)
+    assert not torch.equal(made, expected)  # or it took the direct way too
+    torch.testing.assert_close(made, expected, atol=1e-4, rtol=0)
+    gradients = (torch.autograd.grad(y, x, weights)[0] for y in (made, expected))
+    torch.testing.assert_close(*gradients, atol=3e-4, rtol=0)

@@ -8,6 +8,9 @@ import pytest
 from helpers import Filter, largest_difference, psnr
 
 from bfrffusion import Restorer
+from bfrffusion.faces.geometry import translation
+from bfrffusion.faces.steadying import Steadier
+from bfrffusion.faces.tracking import Tracker
 
 # Small, and with an effect that is plain to see.
 SHARPENER = Restorer(Filter(lambda faces: 3 * faces - (faces.roll(2, 2) + faces.roll(-2, 3)), 128))
@@ -84,6 +87,7 @@ def test_sound_timing_rotation_and_colours_are_kept(cli, tmp_path, portrait):
         ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p", "sound": "pcm_s16le"}),
         ("a.mpg", {"codec": "mpeg2video", "sound": "mp2"}),
         ("a.mts", {"sound": "ac3"}),
+        ("a.vob", {"codec": "mpeg2video", "sound": "ac3"}),
         ("a.wmv", {"codec": "wmv2", "sound": None}),
     ],
 )
@@ -137,7 +141,9 @@ def test_a_still_face_varies_no_more_than_its_input(restorer, portrait, noise, g
         (portrait + noise * c / c.std()).round().clip(0, 255).astype(np.uint8) for c in clumps
     ]
     results = list(restorer.restore_frames(frames))
-    assert all(len(result.faces) == 1 for result in results)
+    assert all(
+        psnr(result.image, frame) < 45 for result, frame in zip(results, frames, strict=True)
+    )
     assert change_between_frames(r.image for r in results) <= change_between_frames(frames)
 
 
@@ -163,7 +169,9 @@ def test_a_blink_is_not_averaged_away(portrait):
 
 
 def test_nothing_carries_over_a_cut(portrait):
-    other = np.roll(portrait[:, ::-1] // 2, 20, 1)
+    other = portrait.copy()  # the face itself could be followed across this cut
+    other[:, :60] = other[:, 200:] = other[200:] = 0
+    other[60:200, 60:200] -= other[60:200, 60:200] // 50
     results = list(SHARPENER.restore_frames([portrait, portrait, other, np.zeros_like(other)]))
     assert np.array_equal(results[2].image, SHARPENER.restore(other, 1).image)
     assert not results[3].faces
@@ -173,3 +181,71 @@ def test_frames_are_read_only_as_they_are_needed(portrait):
     frames = iter([portrait] * 3)
     next(SHARPENER.restore_frames(frames))
     assert len(list(frames)) == 2
+
+
+def test_a_faces_past_moves_with_it():
+    steadier, (first, second) = (
+        Steadier(),
+        np.random.default_rng(0).random((2, 64, 64, 3), np.float32),
+    )
+    grey = np.full_like(first, 0.5)
+    steadier(np.eye(3), grey, first)
+    steadier.move(translation(5, 0))
+    mixed = steadier(translation(-5, 0), grey, second)
+    np.testing.assert_allclose(mixed, 0.8 * first + 0.2 * second, atol=1e-5)
+
+
+def presences(yunet, frames):
+    tracker = Tracker(yunet)
+    return [[track.presence for track in tracker.advance(frame)] for frame in frames]
+
+
+def test_a_face_fades_in_when_it_enters_and_returns_at_once_after_a_flash(restorer, portrait):
+    shown = np.pad(portrait, ((0, 0), (0, 700), (0, 0)))
+    hidden = shown.copy()
+    hidden[50:190, 60:195] = 128
+    entering = presences(restorer.detector, [hidden] + [shown] * 9)
+    assert entering[5:] == [[], [0.25], [0.5], [0.75], [1]]
+    assert presences(restorer.detector, [shown, hidden, hidden, shown])[-1] == [1]
+
+
+def test_the_detector_corrects_a_track_that_has_drifted(restorer, portrait):
+    tracker = Tracker(restorer.detector)
+    (track,) = tracker.advance(portrait)
+    true = track.face.landmarks
+    track.face = track.face.moved(translation(8, 0))
+    gaps = [np.abs(tracker.advance(portrait)[0].face.landmarks - true).max() for _ in range(18)]
+    assert gaps[-1] < 1
+    assert np.abs(np.diff(gaps)).max() <= 2.1
+
+
+def test_the_centre_face_stays_one_person(portrait):
+    pair = np.hstack([portrait, portrait])
+    frames = [np.roll(pair, shift, 1) for shift in (4, 0, -4, 0, 4)]
+    results = SHARPENER.restore_frames(frames, only_center_face=True)
+    assert [[face.centre[0] < 256 for face in r.faces] for r in results] == [[True]] * 5
+
+
+def test_interlacing_odd_sides_and_a_damaged_frame_are_borne(cli, tmp_path, portrait):
+    combed = np.zeros((64, 64, 3), np.uint8)
+    with av.open(tmp_path / "tape.mkv", "w") as file:
+        video = file.add_stream("libx264", 25, {"flags": "+ildct+ilme"}, width=64, height=64)
+        for number in range(6):
+            combed[::2], combed[1::2] = 40 * number, 40 * number + 20
+            file.mux(video.encode(av.VideoFrame.from_ndarray(combed, "rgb24")))
+        file.mux(video.encode())
+    odd = write_video(
+        tmp_path / "odd.avi", [portrait[200:255, :255]] * 6, None, 0, "yuvj444p", None, "mjpeg"
+    )
+    before, start, after = odd.read_bytes().rpartition(b"\xff\xd8")
+    odd.write_bytes(before + bytes(len(start) + 600) + after[600:])
+    call = cli("restore", tmp_path, "-o", tmp_path / "out", "--format", "mp4")
+    assert (call.status, "interlacing" in call.out, "damaged frames (1)" in call.out) == (
+        0,
+        True,
+        True,
+    )
+    tape, even = (frames_of(tmp_path / f"out/{name}.mp4") for name in ("tape", "odd"))
+    assert [frame.time for frame in tape] == pytest.approx(np.arange(6) / 25)
+    assert rgb(tape[3])[8:-8].std() < 3
+    assert (len(even), even[0].width, "420" in even[0].format.name) == (5, 256, True)

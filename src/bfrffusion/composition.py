@@ -43,6 +43,12 @@ def places_of(faces: Sequence[Face], side: int) -> list[Place]:
     ]
 
 
+def nearest_the_middle(places: Sequence[Place], picture: Picture) -> list[Place]:
+    """One place, if there is any."""
+    middle = np.divide(picture.size, 2)
+    return sorted(places, key=lambda place: math.dist(place.face.centre, middle))[:1]
+
+
 def whole_picture(picture: Picture, side: int) -> Place:
     """The place of an aligned face."""
     require_square(picture)
@@ -64,8 +70,7 @@ class Composition:
         upscaler: Upscaler | None,
     ) -> None:
         if choices.only_center_face:
-            middle = np.divide(before.size, 2)
-            places = sorted(places, key=lambda place: math.dist(place.face.centre, middle))[:1]
+            places = nearest_the_middle(places, before)
         self.before, self.places = before, places
         self._strength, self._exact = choices.strength, exact
         self._after, self._faces = before, list[RestoredFace]()

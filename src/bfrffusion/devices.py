@@ -44,8 +44,15 @@ def without_tf32() -> AbstractContextManager[None]:
 def tune_process_for_training() -> None:
     """Speed up training on a CPU. This changes the whole process, so only a command calls it."""
     torch.set_flush_denormal(True)
+    tune_allocator()
+
+
+def tune_allocator() -> None:
+    """Keep freed memory, or each large tensor goes back to the system and is faulted in again.
+
+    This changes the whole process, so only a command calls it.
+    """
     if platform.libc_ver()[0] == "glibc":
-        # Otherwise each large tensor goes back to the system, only to be faulted in again.
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

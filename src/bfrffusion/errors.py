@@ -1,6 +1,7 @@
 """The errors that users are meant to read."""
 
 import errno
+import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -37,6 +38,21 @@ def list_some(culprits: Sequence[object], separator: str = ", ", most: int = _MO
     return separator.join(map(str, culprits[:most])) + rest
 
 
+def _requirement(extra: str) -> str:
+    """With the place that this copy was installed from, since no registry has the package."""
+    from importlib.metadata import distribution
+    from urllib.request import url2pathname
+
+    source = json.loads(distribution("bfrffusion").read_text("direct_url.json") or "{}")
+    url = source.get("url", "file:.")
+    if "vcs_info" in source:
+        return f'"bfrffusion[{extra}] @ git+{url}@{source["vcs_info"]["commit_id"]}"'
+    if not url.startswith("file:"):
+        return f'"bfrffusion[{extra}] @ {url}"'
+    editable = "--editable " if source.get("dir_info", {}).get("editable") else ""
+    return f'{editable}"{url2pathname(url.removeprefix("file:").removeprefix("//"))}[{extra}]"'
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Explain a failed import of an optional library."""
@@ -44,6 +60,6 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise BfrffusionError(
-            f"This needs {error.name}, which comes with the '{extra}' extra."
-            f' In the project\'s folder, run: pip install ".[{extra}]"'
+            f"This needs {str(error.name).partition('.')[0]}, which comes with the '{extra}' extra."
+            f" Run: pip install {_requirement(extra)}"
         ) from error

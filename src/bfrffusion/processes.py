@@ -35,7 +35,7 @@ def _leave() -> None:
 class Crew:
     """Shares files out between the processes. One that is alone needs no accelerate."""
 
-    def __init__(self, device: str, track: Track) -> None:
+    def __init__(self, device: str, track: Track | None = None) -> None:
         self.index, self.size, self.device = 0, 1, choose_device(device)
         if os.environ.get("WORLD_SIZE", "1") != "1":
             # The others wait while one works through a long video, or copies a whole data set.
@@ -44,11 +44,15 @@ class Crew:
             self.device = self.device if state.device.type == "cpu" else state.device
         self.is_main, self._track = self.index == 0, track
 
-    def share(self, items: Sequence[Item], doing: str, size: int = 1) -> Iterator[Sequence[Item]]:
-        """This process's batches. They are cut alike for any number of processes."""
+    def batches(self, items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+        """This process's. They are cut alike for any number of processes."""
         starts = range(0, len(items), size)[self.index :: self.size]
-        batches = (items[start : start + size] for start in starts)
-        yield from self._track(batches, len(starts), doing) if self.is_main else batches
+        return [items[start : start + size] for start in starts]
+
+    def share(self, items: Sequence[Item], doing: str, size: int = 1) -> Iterator[Sequence[Item]]:
+        """The same, with the main process showing its progress."""
+        mine = self.batches(items, size)
+        yield from self._track(mine, len(mine), doing) if self._track and self.is_main else mine
 
     def gather(self, mine: list[Item]) -> list[Item]:
         """Wait for the others, and give every process's items."""

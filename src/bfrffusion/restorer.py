@@ -10,7 +10,7 @@ from typing import Self
 
 import torch
 
-from bfrffusion.composition import Composition, Place, places_of, whole_picture
+from bfrffusion.composition import Composition, Place, nearest_the_middle, places_of, whole_picture
 from bfrffusion.devices import choose_device, fast_dtype, without_tf32
 from bfrffusion.faces.detection import find_faces
 from bfrffusion.faces.geometry import cut_out
@@ -50,18 +50,23 @@ class Restorer:
         sampler: str = Sampling.sampler,
         detector: str | Path | None = None,
         upscaler: str | Path | None = None,
+        compile: bool = False,
     ) -> Self:
         """Load "compact", a model file or a hub id.
 
         `exact` gives the model's own output in float32, with no colour anchoring.
         `steps` and `sampler` are for diffusion models. `detector` is a YuNet ONNX file, and
-        `upscaler` a file that spandrel loads, for the background.
+        `upscaler` a file that spandrel loads, for the background. `compile` spends minutes on the
+        first face to make later ones faster; such a restorer is for one thread.
         """
         sampling = Sampling(seed, steps, sampler)
         place = choose_device(device)
         dtype = torch.float32 if exact else fast_dtype(place)
         background = load_upscaler(upscaler, place, dtype) if upscaler else None
-        return cls(load_model(model).place(place, dtype), sampling, exact, detector, background)
+        network = load_model(model).place(place, dtype)
+        if compile:
+            network.compile_pass()
+        return cls(network, sampling, exact, detector, background)
 
     @cached_property
     def detector(self) -> YuNet:
@@ -116,7 +121,7 @@ class Restorer:
         choices = replace(choices, scale=choices.scale or 1)
         if choices.aligned:
             return lambda frame: self.restore_together([frame], choices)[0]
-        tracker = Tracker(self.detector)
+        tracker, chosen = Tracker(self.detector), list[Place]()
 
         def restore_next(frame: Picture) -> Result:
             tracks = sorted(tracker.advance(frame.rgb()), key=lambda track: track.face.centre)
@@ -125,6 +130,9 @@ class Restorer:
                 place._replace(presence=track.presence, steadier=track.steadier)
                 for place, track in zip(places, tracks, strict=True)
             ]
+            if choices.only_center_face:  # it stays with one person, however the camera sways
+                same = [p for p in places for old in chosen if p.steadier is old.steadier]
+                places = chosen[:] = same or nearest_the_middle(places, frame)
             return self._compose([(frame, places)], choices, ignore_progress)[0]
 
         return restore_next

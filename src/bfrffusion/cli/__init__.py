@@ -5,7 +5,7 @@ import warnings
 
 import typer
 
-from bfrffusion.cli import convert, degrade, evaluate, features, pfhq, restore, serve, train
+from bfrffusion.cli import convert, degrade, evaluate, export, features, pfhq, restore, serve, train
 from bfrffusion.cli.console import say
 from bfrffusion.errors import BfrffusionError, UsageError
 
@@ -22,6 +22,7 @@ app.command()(train.train)
 app.command()(degrade.degrade)
 app.command()(evaluate.evaluate)
 app.command()(convert.convert)
+app.command()(export.export)
 app.command()(features.features)
 app.add_typer(pfhq.app, name="pfhq")
 

@@ -18,7 +18,7 @@ def run_job(job: Job, crew: Crew, report: Path | None) -> int:
     """Gives the exit status."""
     start, tally, entries = time.monotonic(), Counter[str](), list[tuple[int, str]]()
     tasks, status = job.names.tasks, 0
-    numbers = list(crew.share(range(len(tasks)), "", job.files_at_once))
+    numbers = crew.batches(range(len(tasks)), job.files_at_once)
     mine = [number for batch in numbers for number in batch]
     with ExitStack() as stack:
         if crew.is_main:
@@ -66,7 +66,7 @@ def _tell(outcome: Outcome) -> dict[str, int]:
     if outcome.earlier:
         return {"already done": 1}
     if outcome.lost:
-        say(f"{outcome.input}: the result's format cannot hold {', '.join(outcome.lost)}.")
+        say(f"{outcome.input}: the result goes without {', '.join(outcome.lost)}.")
     if not outcome.faces:
         say(f"{outcome.input}: no face found, so none was restored.")
         return {"without a face": 1}

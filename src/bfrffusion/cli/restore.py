@@ -51,6 +51,9 @@ def restore(
     exact: Annotated[
         bool, Option("--exact", help="The model's own output in float32, with no safeguards.")
     ] = False,
+    compile: Annotated[
+        bool, Option("--compile", help="Spend minutes compiling the model, to speed up many faces.")
+    ] = False,
     device: Device = "auto",
     seed: Seed = Sampling.seed,
     steps: Steps = Sampling.steps,
@@ -76,6 +79,7 @@ def restore(
         raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
 
     from bfrffusion.cli.outcomes import run_job
+    from bfrffusion.devices import tune_allocator
     from bfrffusion.jobs.job import Job
     from bfrffusion.jobs.outputs import Outputs
     from bfrffusion.jobs.settings import fingerprint
@@ -83,7 +87,8 @@ def restore(
     from bfrffusion.processes import Crew
     from bfrffusion.restorer import Restorer
 
-    crew, model_file = Crew(device, lambda items, *_: items), locate_model(model)
+    tune_allocator()
+    crew, model_file = Crew(device), locate_model(model)
     restorer = Restorer.load(
         model_file,
         str(crew.device),
@@ -93,6 +98,7 @@ def restore(
         sampler=sampler,
         detector=detector,
         upscaler=upscaler,
+        compile=compile,
     )
     if not aligned:
         _ = restorer.detector  # fail once now, not once for each picture

@@ -9,6 +9,7 @@ from bfrffusion.faces.geometry import footprint, transform, translation, warp
 from bfrffusion.media.picture import to_floats, to_integers
 
 _MASK_SIDE = 128  # masks are smooth, so they are drawn small and enlarged
+_PIXELS_AT_ONCE = 2_000_000
 _FEATHER = 0.74, 0.98  # where the fade starts and ends, as shares of half the crop's side
 _BORDER_WIDTH = 0.2  # of the hand-over between neighbours, in the same unit
 
@@ -55,15 +56,16 @@ def paste(
     left, top, right, bottom = footprint(
         to_canvas, (side, side), (canvas.shape[1], canvas.shape[0])
     )
-    region = canvas[top:bottom, left:right]
-    to_region, size = translation(-left, -top) @ to_canvas, (right - left, bottom - top)
-
     layer = restored if original is None else restored - original
-    weight = warp(mask, to_region, size, cv2.BORDER_REPLICATE).clip(0, 1)
     if canvas.ndim == 2:
         layer = cv2.cvtColor(layer, cv2.COLOR_RGB2GRAY)
-    else:
-        weight = weight[..., None]
-    layer, before = warp(layer, to_region, size), to_floats(region)
-    change = layer - before if original is None else layer
-    region[...] = to_integers(before + weight * change, canvas.dtype)
+    rows = max(1, _PIXELS_AT_ONCE // max(1, right - left))  # a close-up may fill 50 megapixels
+    for start in range(top, bottom, rows):
+        region = canvas[start : min(start + rows, bottom), left:right]
+        to_region, size = translation(-left, -start) @ to_canvas, (right - left, len(region))
+        weight = warp(mask, to_region, size, cv2.BORDER_REPLICATE).clip(0, 1)
+        change, before = warp(layer, to_region, size), to_floats(region)
+        if original is None:
+            change -= before
+        change *= weight if canvas.ndim == 2 else weight[..., None]
+        region[...] = to_integers(before + change, canvas.dtype)

@@ -20,29 +20,31 @@ _TO_RGB = np.linalg.inv(_TO_YCC)
 
 def anchor_colours(restored: np.ndarray, original: np.ndarray) -> np.ndarray:
     """Give `restored` the low frequencies of `original`; both are square RGB crops in [0, 1]."""
-    before = cv2.transform(original, _TO_YCC)
-    change = cv2.transform(restored - original, _TO_YCC)
-    brightness = change[..., 0] - _low_frequencies(change[..., 0], _BRIGHTNESS_SIGMA)
-    colour = change[..., 1:] - _low_frequencies(change[..., 1:], _COLOUR_SIGMA)
+    before, after = (cv2.transform(resize(x, _SMALL), _TO_YCC) for x in (original, restored))
+    change = after - before
+    brightness = cv2.GaussianBlur(change[..., 0], (0, 0), _BRIGHTNESS_SIGMA * _SMALL[0])
+    colour = cv2.GaussianBlur(change[..., 1:], (0, 0), _COLOUR_SIGMA * _SMALL[0])
+    drift = cv2.transform(np.dstack([brightness, colour]), _TO_RGB)
+    anchored = restored - resize(drift, original.shape[:2])
 
-    # In a grey or toned print colour follows from brightness, so it may move only along that curve.
     curve, spread = _tone_curve(before)
     freedom = float(smoothstep(np.array(spread), _MONOCHROME, _COLOURED))
     if freedom < 1:
-        slope = curve[1] + curve[2] * (2 * before[..., :1] + brightness[..., None])
-        colour = freedom * colour + (1 - freedom) * slope * brightness[..., None]
-    anchored = original + cv2.transform(np.dstack([brightness, colour]), _TO_RGB)
+        toned = _along(curve, original, anchored)
+        anchored = cv2.addWeighted(anchored, freedom, toned, 1 - freedom, 0)
     return anchored.clip(0, 1)
 
 
-def _low_frequencies(channels: np.ndarray, sigma: float) -> np.ndarray:
-    small = cv2.GaussianBlur(resize(channels, _SMALL), (0, 0), sigma * _SMALL[0])
-    return resize(small, (channels.shape[1], channels.shape[0]))
+def _along(curve: np.ndarray, original: np.ndarray, restored: np.ndarray) -> np.ndarray:
+    """In a grey or toned print colour follows from brightness, so it may move only that way."""
+    old, new = (cv2.cvtColor(x, cv2.COLOR_RGB2GRAY) for x in (original, restored))
+    to_ycc = np.vstack([(1, 0), curve[1:].T])
+    return original + cv2.transform(cv2.merge([new - old, new * new - old * old]), _TO_RGB @ to_ycc)
 
 
 def _tone_curve(ycc: np.ndarray) -> tuple[np.ndarray, float]:
     """Colour as a quadratic in brightness, `(3, 2)`, and how far most pixels lie from it."""
-    samples = resize(ycc, _SMALL).reshape(-1, 3)
+    samples = ycc.reshape(-1, 3)
     powers = np.vander(samples[:, 0], 3, increasing=True)
     curve, *_ = np.linalg.lstsq(powers, samples[:, 1:], rcond=1e-3)
     # A percentile, so that a stain on an old print does not make it a colour picture.

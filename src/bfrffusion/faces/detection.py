@@ -22,9 +22,9 @@ from bfrffusion.pretrained.yunet import YuNet
 _SURE = 0.8  # the score that separates faces from false finds
 _UPRIGHT_SURE = 0.9  # a face that lies sideways scores less; one that is upside down may not
 _SURE_CLOSE_UP = 0.87  # what a weak find must score at a second look
-_SMALL_COPY, _MEDIUM_COPY = 800, 1400  # pixels on the longer side
+_TINY_COPY, _SMALL_COPY, _MEDIUM_COPY = 480, 800, 1400  # pixels on the longer side
 _GLANCE = 96  # pixels; on larger views, an upside-down face scores nearly as an upright one
-_CLOSE_UP = 288  # pixels; smaller close-ups give rougher landmarks
+_CLOSE_UP, _CLOSE_UP_CROP = 224, 256  # the middle of a crop; a smaller one gives rougher landmarks
 _MOST_LOOKS, _UPRIGHT = 5, np.radians(1.5)
 _MIRRORED_ORDER = [1, 0, 2, 4, 3]
 
@@ -44,16 +44,18 @@ def find_faces(rgb: np.ndarray, yunet: YuNet) -> list[Face]:
 
 def _on_a_small_copy(pyramid: Pyramid) -> list[Face]:
     """Sure faces at any turn. A copy that shows none is followed by larger ones, while cheap."""
-    last = len(pyramid.levels) - 1
     sides = [max(level.shape[:2]) for level in pyramid.levels]
-    first = next((index for index, side in enumerate(sides) if side <= _SMALL_COPY), last)
+    tiny, first = (
+        min(sum(s > most for s in sides), len(sides) - 1) for most in (_TINY_COPY, _SMALL_COPY)
+    )
     for level in range(first, -1, -1):
         if sides[level] > max(_MEDIUM_COPY, sides[0] / 4):
             break
         finds = without_duplicates(pyramid.finds(0, level))
-        if not finds or finds[-1].score < _UPRIGHT_SURE:
-            others = [face for turns in (1, 2, 3) for face in pyramid.finds(turns, level)]
-            finds = without_duplicates(finds + others)
+        # Even beside faces that are plainly upright, an album's page may hold a turned photo.
+        largest = tiny if finds and finds[-1].score >= _UPRIGHT_SURE else level
+        others = [face for turns in (1, 2, 3) for face in pyramid.finds(turns, largest)]
+        finds = without_duplicates(finds + others)
         if sure := [face for face in finds if face.score >= _SURE]:
             return sure
     return []
@@ -93,10 +95,10 @@ def _refined(face: Face, rgb: np.ndarray, yunet: YuNet) -> Face:
 
 def _seen_close_up(face: Face, rgb: np.ndarray, yunet: YuNet) -> Face:
     """Measure the landmarks again on an upright close-up, and on its mirror image."""
-    margin = _CLOSE_UP // 16
-    side = _CLOSE_UP - 2 * margin
-    expected = transform(scaling(side / TEMPLATE_SIDE), TEMPLATE) + margin
-    to_close_up = translation(margin, margin) @ alignment(face.landmarks, side)
+    side, margin = _CLOSE_UP_CROP, (_CLOSE_UP_CROP - _CLOSE_UP) / 2
+    shift = translation(-margin, -margin)
+    expected = transform(shift @ scaling(side / TEMPLATE_SIDE), TEMPLATE)
+    to_close_up = shift @ alignment(face.landmarks, side)
     close_up = to_integers(cut_out(rgb, to_close_up, _CLOSE_UP))
     plain = yunet(close_up)[:, 4:14].reshape(-1, 5, 2)
     mirrored = yunet(close_up[:, ::-1])[:, 4:14].reshape(-1, 5, 2)[:, _MIRRORED_ORDER]

@@ -9,10 +9,13 @@ import numpy as np
 from bfrffusion.faces.face import Face
 from bfrffusion.faces.geometry import quarter_turns, scaling, translation
 from bfrffusion.media.picture import resize
-from bfrffusion.pretrained.yunet import LARGEST_INPUT, YuNet
+from bfrffusion.pretrained.yunet import YuNet
 
 _SMALLEST_LEVEL = 32  # pixels on the shorter side
-_TILE_OVERLAP = 96  # a face that it cannot hold is still 40 px or more on the next level
+_THUMBNAIL = 480  # pixels on the longer side, up to which faces may be too small as they are
+_LARGE = 6_000_000  # pixels, from which the costly half-size level is left out
+_TILE = 1600
+_TILE_OVERLAP = 128  # a face that it cannot hold is still 28 px or more on the next level
 _TILE_EDGE = 8
 _ROTATIONS = None, cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE
 
@@ -33,11 +36,13 @@ class Pyramid:
         self._found: dict[tuple[int, int], list[Face]] = {}
         height, width = rgb.shape[:2]
         self.levels = [rgb]
-        if 2 * max(height, width) <= LARGEST_INPUT:  # a thumbnail's faces may be too small
+        if max(height, width) <= _THUMBNAIL:
             self.levels.insert(0, resize(rgb, (2 * width, 2 * height)))
         while min(height, width) >= 2 * _SMALLEST_LEVEL:
             height, width = height // 2, width // 2
             self.levels.append(resize(self.levels[-1], (width, height)))
+        if self._size.prod() >= _LARGE and len(self.levels) > 2:
+            del self.levels[1]
 
     def finds(self, turns: int, largest: int = 0) -> list[Face]:
         """On level `largest` and all smaller ones, each searched once for each turn."""
@@ -65,6 +70,6 @@ class Pyramid:
 
 
 def _tile_spans(length: int) -> list[tuple[int, int]]:
-    count = max(1, -(-(length - _TILE_OVERLAP) // (LARGEST_INPUT - _TILE_OVERLAP)))
+    count = max(1, -(-(length - _TILE_OVERLAP) // (_TILE - _TILE_OVERLAP)))
     starts = [index * (length - _TILE_OVERLAP) // count for index in range(count + 1)]
     return [(starts[index], starts[index + 1] + _TILE_OVERLAP) for index in range(count)]

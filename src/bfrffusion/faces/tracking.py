@@ -61,7 +61,7 @@ class Tracker:
         self._yunet = yunet
         self._tracks: list[Track] = []
         self._before: np.ndarray | None = None
-        self._until_search = 0
+        self._until_search = self._since_loss = _SEARCH_EVERY
 
     def advance(self, rgb: np.ndarray) -> list[Track]:
         """The faces of the next 8-bit frame."""
@@ -74,9 +74,12 @@ class Tracker:
         followed = [track for track in self._tracks if track.follow(before, grey)]
         lost, self._tracks = len(followed) < len(self._tracks), followed
         self._until_search -= 1
-        if lost or self._until_search == 0:
-            # A face that jumped was restored a frame ago, so it must not fade in again.
-            self._search(rgb, presence=1 if lost else _FADE)
+        self._since_loss = 0 if lost else self._since_loss + 1
+        if self._since_loss < _SEARCH_EVERY:
+            # A face that jumped, or was hidden for a moment, must come back as it was.
+            self._search(rgb, presence=1)
+        elif self._until_search == 0:
+            self._search(rgb, presence=_FADE)
         return self._tracks
 
     def _search(self, rgb: np.ndarray, presence: float) -> None:

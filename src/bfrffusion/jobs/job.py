@@ -16,7 +16,7 @@ from bfrffusion.media.formats import is_video_name
 from bfrffusion.media.opening import explaining_faults, frame_numbers, opened
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_picture, require_square
-from bfrffusion.media.writing import encode_picture, lost_in
+from bfrffusion.media.writing import encode_picture
 from bfrffusion.models.base import Progress
 from bfrffusion.options import Choices
 from bfrffusion.parallel import in_threads
@@ -100,6 +100,8 @@ class Job:
                 lost = sequence.write_video(task.input, partial, task.name.suffix, progress)
             else:
                 lost = sequence.write_frames(task.input, partial, self.format)
+        if self.compare or self.save_faces:
+            lost = [*lost, "comparisons and crops, which are for single pictures"]
         work.outcome = self._outcome(work, entry)._replace(lost=lost)
 
     def _write(self, batch: list[_Work]) -> list[Outcome]:
@@ -120,11 +122,8 @@ class Job:
                 encode_picture(side, partial, "PNG")
         format = self.format or result.before.format
         assert format
-        unchanged = result.after is result.before
         with self.outputs.writing(work.task.name, entry) as partial:
-            encode_picture(result.after, partial, format, unchanged)
-        copied = unchanged and format == result.before.format
-        lost = [] if copied else lost_in(format, result.after)
+            lost = encode_picture(result.after, partial, format, result.after is result.before)
         work.outcome = self._outcome(work, entry)._replace(lost=lost)
 
     def _side_names(self, task: Task, faces: int) -> list[Path]:

@@ -8,8 +8,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from filelock import FileLock, Timeout
-
 from bfrffusion.errors import BfrffusionError, DiskFullError
 from bfrffusion.files import sha256_of
 
@@ -43,6 +41,8 @@ class Ledger:
     @contextmanager
     def claimed(self, on_waiting: Callable[[], None]) -> Iterator[None]:
         """Start the ledger if there is none, and make other commands wait for this folder."""
+        from filelock import FileLock, Timeout  # slow to import, and --help imports this module
+
         self._file.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self._file.with_name("lock"))
         try:
@@ -60,7 +60,7 @@ class Ledger:
 
     def find(self, name: Path) -> Entry | None:
         """How the file of this name came about, if there is one and it is an earlier result."""
-        if not (self._folder / name).is_file():
+        if not ((self._folder / name).is_file() and self._file.is_file()):
             return None
         key = _key(name), sha256_of(self._folder / name)
         query = "SELECT input, settings, faces FROM files WHERE name = ? AND digest = ?"

@@ -2,10 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from bfrffusion.jobs.ledger import LEDGER_FOLDER, Ledger
 from bfrffusion.media.folders import pictures_in
 from bfrffusion.media.formats import is_picture_name, is_video_name
 
@@ -75,11 +77,21 @@ def _list_inputs(inputs: Iterable[Path], output: Path) -> Iterator[tuple[Path, P
     """Each file once, with its name relative to the input that it came from."""
     seen = set()
     for given in inputs:
-        for path in pictures_in(given, output, is_input_name) if given.is_dir() else [given]:
+        for path in _originals_in(given, output) if given.is_dir() else [given]:
             if (place := str(path.absolute())) not in seen:
                 seen.add(place)
                 name = Path(path.name or "picture") if path == given else path.relative_to(given)
                 yield path, name
+
+
+def _originals_in(folder: Path, output: Path) -> Iterator[Path]:
+    """Without this command's output folder, and without the results in any earlier one's."""
+    has_ledger = cache(lambda inner: (folder / inner / LEDGER_FOLDER).is_dir())
+    for path in pictures_in(folder, output, is_input_name):
+        name = path.relative_to(folder)
+        outputs = filter(has_ledger, name.parents[:-1])
+        if not any(Ledger(folder / inner).find(name.relative_to(inner)) for inner in outputs):
+            yield path
 
 
 def is_input_name(name: str) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from bfrffusion.errors import needs_extra
 from bfrffusion.jobs.report import described
-from bfrffusion.media.formats import ANIMATED, VIDEO_FORMATS
+from bfrffusion.media.formats import ANIMATED
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_frames
 from bfrffusion.media.writing import encode_frames, lost_in
@@ -34,9 +34,8 @@ class SequenceWork:
         with needs_extra("video"):
             from bfrffusion.media.video import rewrite_video
         restore_next = self.restorer.for_one_video(self.choices)
-        container = VIDEO_FORMATS[suffix.lower()]
         lost = rewrite_video(
-            source, target, container, lambda f: self._noted(restore_next(f), True), progress
+            source, target, suffix.lower(), lambda f: self._noted(restore_next(f), True), progress
         )
         return [] if self._copied(source, target, suffix.lower() == source.suffix.lower()) else lost
 

@@ -91,5 +91,5 @@ def write_deep_tiff(picture: Picture, file: IO[bytes]) -> None:
     }
     if picture.alpha is not None:
         tags[Base.ExtraSamples] = 2
-    file.write(exif.encode(tags, "<").removeprefix(b"Exif\0\0"))  # as Pillow's other pages are
+    file.write(exif.encode(tags).removeprefix(b"Exif\0\0"))
     file.write(np.ascontiguousarray(pixels, "<u2").data)

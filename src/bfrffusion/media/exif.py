@@ -1,13 +1,19 @@
 """EXIF tags, cleaned so that whatever was read can be written again."""
 
+import re
+import struct
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from PIL import Image
-from PIL.ExifTags import IFD, Base
+from PIL.ExifTags import IFD, Base, Interop
 
 Tags = dict[int, Any]
+_PREFIX, _HEADER = b"Exif\0\0", 8
+_UNDEFINED = 7  # TIFF's type for plain bytes
+_LARGEST_BLOCK = 65533  # that a JPEG holds
 
 # For each EXIF orientation: whether to mirror, and then how many quarter turns to the left.
 UPRIGHT = {
@@ -25,8 +31,10 @@ _STALE = {
     *range(254, 267),
     *range(273, 285),
     *range(290, 298),
-    *range(317, 348),
-    *range(512, 533),
+    Base.Predictor,
+    *range(320, 348),
+    *range(512, 529),
+    *range(530, 533),
     Base.ExifImageWidth,
     Base.ExifImageHeight,
     IFD.Interop,
@@ -57,7 +65,26 @@ def read_tags(image: Image.Image) -> Tags:
         if tags.pop(directory, None) is not None:
             with suppress(Exception):
                 tags[directory] = _writable(exif.get_ifd(directory), directory)
+    with suppress(Exception):  # where a camera says that its colours are Adobe RGB
+        index = Interop.InteropIndex
+        tags[IFD.Exif][IFD.Interop] = {index: str(exif.get_ifd(IFD.Interop)[index])}
     return tags
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What values that only their camera understands rely on."""
+
+    endian: str = "<"
+    maker_note_at: int = 0
+    """A maker's note points into itself by offsets from the block's start."""
+
+    @classmethod
+    def of(cls, image: Image.Image, tags: Tags) -> "Layout":
+        block = (image.info.get("exif") or b"").removeprefix(_PREFIX)
+        note = tags.get(IFD.Exif, {}).get(Base.MakerNote)
+        place = block.find(note) if isinstance(note, bytes) and len(note) > _HEADER else 0
+        return cls(_exif(image).endian or "<", place if place >= _HEADER else 0)
 
 
 def _writable(source: Mapping[int, Any], directory: int | None = None) -> Tags:
@@ -73,9 +100,31 @@ def _writable(source: Mapping[int, Any], directory: int | None = None) -> Tags:
     return tags
 
 
-def encode(tags: Tags, endian: str = ">") -> bytes:
+def encode(tags: Tags, layout: Layout | None = None) -> bytes:
     """An EXIF block: "Exif", two zero bytes, and then a TIFF header and directory."""
-    exif = Image.Exif()
-    exif.endian = endian
+    exif, layout = Image.Exif(), layout or Layout()
+    exif.endian = endian = layout.endian
     exif.update(tags)
-    return exif.tobytes()
+    plain, start = exif.tobytes(), layout.maker_note_at
+    if not start or start + len(plain) > _LARGEST_BLOCK:
+        return plain
+    # The note stays where it was, and the directories follow it, written around a stand-in.
+    note = tags[IFD.Exif][Base.MakerNote]
+    exif[IFD.Exif] = tags[IFD.Exif] | {Base.MakerNote: b"?"}
+    end = start + len(note) + (start + len(note)) % 2
+    directories = exif.tobytes(end).removeprefix(_PREFIX)[_HEADER:]
+    entry = struct.pack(f"{endian}HHII", Base.MakerNote, _UNDEFINED, len(note), start)
+    tag, one = struct.pack(f"{endian}H", Base.MakerNote), struct.pack(f"{endian}I", 1)
+    stand_in = re.escape(tag) + b".." + re.escape(one + b"?\0\0\0")
+    header = plain.removeprefix(_PREFIX)[:4] + struct.pack(f"{endian}I", end)
+    before = (header.ljust(start, b"\0") + note).ljust(end, b"\0")
+    return _PREFIX + before + re.sub(stand_in, lambda _: entry, directories, count=1)
+
+
+def in_little_endian(tags: Tags, layout: Layout) -> Tags:
+    """For a TIFF. A comment in Unicode has the byte order of the block around it."""
+    comment = tags.get(IFD.Exif, {}).get(Base.UserComment)
+    if layout.endian == "<" or not (isinstance(comment, bytes) and comment.startswith(b"UNICODE")):
+        return tags
+    text = comment[8:].decode("utf-16-be", "replace").encode("utf-16-le")
+    return tags | {IFD.Exif: tags[IFD.Exif] | {Base.UserComment: comment[:8] + text}}

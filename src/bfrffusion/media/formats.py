@@ -27,24 +27,29 @@ FORMAT_NAMES = sorted(set(FORMATS.values()))
 ANIMATED = "AVIF", "GIF", "PNG", "WEBP"
 
 VIDEO_FORMATS = {
-    ".3gp": "mp4",
+    ".3g2": "3g2",
+    ".3gp": "3gp",
     ".avi": "avi",
+    ".dv": "dv",
+    ".flv": "flv",
     ".m2ts": "mpegts",
     ".m4v": "mp4",
     ".mkv": "matroska",
+    ".mod": "vob",
     ".mov": "mov",
     ".mp4": "mp4",
     ".mpeg": "mpeg",
     ".mpg": "mpeg",
     ".mts": "mpegts",
+    ".vob": "vob",
     ".webm": "webm",
     ".wmv": "asf",
 }
 """FFmpeg's name for the container of each extension."""
 
-CAMERA_RAW = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"}
+CAMERA_RAW = {".arw", ".cr2", ".cr3", ".crw", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"}
 # Photographs that cannot be read must fail aloud, not be passed over like sidecar files.
-_UNREADABLE = {".jp2", ".jxl", ".pgm", ".ppm", ".psd", *CAMERA_RAW}
+_UNREADABLE = {".jp2", ".jxl", ".pcd", ".pgm", ".ppm", ".psd", *CAMERA_RAW}
 
 
 def is_picture_name(name: str) -> bool:

@@ -79,7 +79,16 @@ def _frame(image: ImageFile.ImageFile, number: int, path: Path) -> Picture:
         # Pillow widens 2-bit and 4-bit grey to 8 bits, but not the value that is transparent.
         image.info["transparency"] *= {"L;2": 85, "L;4": 17}.get(str(image.tile[0].args), 1)
     picture = _from_pillow(image, read_deep_colour(image, path))
+    if image.format == "PNG":
+        picture.metadata.png_colour.update(_coded_colour(path))
     return replace(picture, file=path, format="JPEG" if image.format == "MPO" else image.format)
+
+
+def _coded_colour(path: Path) -> dict[bytes, bytes]:
+    """The chunk by which a PNG says that it is HDR or Display P3, and which Pillow passes over."""
+    with path.open("rb") as file:
+        _, found, rest = file.read(2**16).partition(b"IDAT")[0].partition(b"\0\0\0\x04cICP")
+    return {b"cICP": rest[:4]} if found else {}
 
 
 def _from_pillow(image: Image.Image, channels: np.ndarray | None = None) -> Picture:
@@ -93,7 +102,7 @@ def _from_pillow(image: Image.Image, channels: np.ndarray | None = None) -> Pict
         channels = _channels(image)
     mirror, turns = exif.UPRIGHT.get(exif.orientation(image), (False, 0))
     upright = np.rot90(channels[:, ::-1] if mirror else channels, turns)
-    if turns % 2 and metadata.dpi:
+    if exif.UPRIGHT.get(stored_orientation, (False, 0))[1] % 2 and metadata.dpi:
         metadata = replace(metadata, dpi=metadata.dpi[::-1])
     return replace(_from_array(upright), metadata=metadata)
 

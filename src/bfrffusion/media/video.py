@@ -1,38 +1,27 @@
 """Rewriting a video's frames, and copying the rest of it."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from fractions import Fraction
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer, OutputContainer
-from av.sidedata.sidedata import Type as SideData
+from av.filter import Graph
 from av.stream import Disposition, Stream
-from av.video.reformatter import ColorRange, Colorspace, Interpolation, VideoReformatter
 
 from bfrffusion.errors import PictureError
+from bfrffusion.media.formats import VIDEO_FORMATS
 from bfrffusion.media.metadata import SOFTWARE
 from bfrffusion.media.picture import Picture
+from bfrffusion.media.video_encoder import VideoEncoder
 
 LONGEST_SIDE = 8192
-_MISSING_SECONDS, _USUAL_RATE = 0.5, Fraction(25)
+_MISSING_SECONDS = 0.5
 # By content, but never a playlist, which could name any other file or address.
-_READABLE = {"format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf", "protocol_whitelist": "file"}
-_H264 = "libx264", {"crf": "16", "preset": "fast"}
-_FINEST = {"qmin": "2", "qmax": "2"}
-_ENCODERS = {
-    "avi": ("libx264", _H264[1] | {"bf": "0"}),  # AVI cannot put reordered frames back in order
-    "asf": ("wmv2", _FINEST),
-    "mpeg": ("mpeg2video", _FINEST),
-    "webm": ("libvpx-vp9", {"crf": "20", "b": "0", "cpu-used": "4", "row-mt": "1"}),
+_READABLE = {
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,asf,dv,flv",
+    "protocol_whitelist": "file",
 }
-# Without these, every round trip through RGB darkens the picture a little.
-_CAREFULLY = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.FULL_CHR_H_INT
-_BT601 = 6
-_MATRICES = {1: Colorspace.ITU709, 4: Colorspace.FCC, 7: Colorspace.SMPTE240M, 9: Colorspace.BT2020}
-_COLOUR_TAGS = "color_primaries", "color_trc"
 
 
 @contextmanager
@@ -65,26 +54,28 @@ def _count_packets(source: Path) -> int:
 def rewrite_video(
     source: Path,
     target: Path,
-    kind: str,
+    suffix: str,
     change: Callable[[Picture], Picture],
     progress: Callable[[float], None],
 ) -> list[str]:
-    """Pass each frame, upright, through `change`, into a container of this `kind`.
+    """Pass each frame, upright, through `change`, into the container that `suffix` names.
 
-    Gives the tracks that could not be copied.
+    Gives what the result goes without.
     """
-    packets = _count_packets(source)
+    packets, kind = _count_packets(source), VIDEO_FORMATS[suffix]
+    if kind == "dv":
+        raise PictureError("DV can be read but not written; pass --format mkv.")
     with (
         _opened(source) as given,
-        av.open(str(target.absolute()), "w", kind, options=_container_options(kind)) as made,
+        av.open(str(target.absolute()), "w", kind, options=_options(suffix, given)) as made,
     ):
         video = _main_stream(given)
-        encoder = _Encoder(video, made, kind)
+        decoder, encoder = _Decoder(video), VideoEncoder(video, made, kind)
         copies, lost = _copies(given, video, made)
         waiting: list[av.Packet] = []  # the header needs the first frame's size and rotation
         for done, packet in enumerate(given.demux()):
             if packet.stream is video:
-                for frame in video.decode(packet):
+                for frame in decoder.frames(packet):
                     encoder.write(frame, change)
                 progress(done / max(done, packets, 1))
             elif packet.stream in copies and packet.size:
@@ -93,15 +84,69 @@ def rewrite_video(
             if encoder.frames:
                 made.mux(waiting)
                 waiting.clear()
+        for frame in decoder.rest():
+            encoder.write(frame, change)
         if not encoder.frames:
             raise PictureError("the video has no frame that can be decoded.")
+        made.mux(waiting)
         encoder.encode(None)
-    return lost
+        return lost + decoder.lost()
 
 
-def _container_options(kind: str) -> dict[str, str]:
-    # Phones keep the place and the camera in tags that these drop unless asked.
-    return {"movflags": "use_metadata_tags"} if kind in ("mp4", "mov") else {}
+class _Decoder:
+    """Gives whole frames, and goes on past a damaged one as a player does."""
+
+    def __init__(self, stream: av.VideoStream) -> None:
+        self._stream, self._damaged = stream, 0
+        self._deinterlacer: Graph | None = None
+
+    def frames(self, packet: av.Packet) -> Iterator[av.VideoFrame]:
+        try:
+            frames = self._stream.decode(packet)
+        except av.InvalidDataError:
+            self._damaged += 1
+            return
+        for frame in frames:
+            if (
+                frame.interlaced_frame and not self._deinterlacer
+            ):  # a combed face cannot be restored
+                self._deinterlacer = graph = Graph()
+                source = graph.add_buffer(template=self._stream)
+                whole = graph.add("bwdif", "mode=send_frame:deint=interlaced")
+                graph.link_nodes(source, whole, graph.add("buffersink")).configure()
+            yield from self._deinterlaced(frame) if self._deinterlacer else [frame]
+
+    def rest(self) -> Iterator[av.VideoFrame]:
+        return self._deinterlaced(None) if self._deinterlacer else iter([])
+
+    def lost(self) -> list[str]:
+        layout = self._stream.format
+        clear = layout and any(component.is_alpha for component in layout.components)
+        losses = {
+            "interlacing": self._deinterlacer,
+            "transparency": clear or self._stream.metadata.get("alpha_mode") == "1",
+            f"its damaged frames ({self._damaged:,})": self._damaged,
+        }
+        return [name for name, happened in losses.items() if happened]
+
+    def _deinterlaced(self, frame: av.VideoFrame | None) -> Iterator[av.VideoFrame]:
+        assert self._deinterlacer
+        self._deinterlacer.vpush(frame)
+        with suppress(av.BlockingIOError, av.EOFError):
+            while True:
+                yield self._deinterlacer.vpull()
+
+
+def _options(suffix: str, given: InputContainer) -> dict[str, str]:
+    if suffix in (".mts", ".m2ts"):  # or a camcorder's sound is not marked as sound
+        return {"mpegts_m2ts_mode": "1"}
+    # Phones keep the place and the camera in tags of their own, which displace the usual kind.
+    phones = any(key.startswith("com.") for key in given.metadata)
+    return (
+        {"movflags": "use_metadata_tags"}
+        if phones and VIDEO_FORMATS[suffix] in ("mp4", "mov")
+        else {}
+    )
 
 
 def _main_stream(given: InputContainer) -> av.VideoStream:
@@ -120,92 +165,17 @@ def _copies(
     made.set_chapters(given.chapters())
     copies, lost = {}, []
     for stream in (stream for stream in given.streams if stream is not video):
-        if stream.type == "data":  # timed sensor readings, for which FFmpeg has no writer
-            lost.append("a data track")
+        if stream.type == "data":  # FFmpeg writes time codes and chapters anew, and no other kind
+            if "timecode" not in stream.metadata and not given.chapters():
+                lost.append("a data track")
             continue
         try:
             copies[stream] = made.add_stream_from_template(stream, opaque=True)
         except ValueError:
-            if stream.type == "audio":
-                raise PictureError(
-                    "its sound does not fit that container; try --format mkv."
-                ) from None
-            lost.append(f"a {stream.type} track")
+            lost.append(f"one {stream.type} track")
         else:
             copies[stream].metadata.update(stream.metadata)
             copies[stream].disposition = stream.disposition
+    if given.streams.audio and not made.streams.audio:
+        raise PictureError("its sound does not fit that container; try --format mkv.")
     return copies, lost
-
-
-class _Encoder:
-    """Keeps each frame's time, and the first one's size, depth, colours and rotation."""
-
-    def __init__(self, source: av.VideoStream, made: OutputContainer, kind: str) -> None:
-        codec, options = _ENCODERS.get(kind, _H264)
-        rate = source.guessed_rate or _USUAL_RATE
-        assert source.time_base
-        self._tick = 1 / rate if kind == "mpeg" else source.time_base  # MPEG-2 counts in frames
-        self._ticks = source.time_base / self._tick
-        stream = made.add_stream(codec, rate, options, time_base=self._tick)
-        assert isinstance(stream, av.VideoStream)
-        self.source, self.made, self.stream, self.frames = source, made, stream, 0
-        self._next_time, self._last_time = 0, -(2**63)
-        self._durations: dict[int, int] = {}
-        self._to_rgb, self._to_yuv = VideoReformatter(), VideoReformatter()
-
-    def write(self, frame: av.VideoFrame, change: Callable[[Picture], Picture]) -> None:
-        deep = frame.format.components[0].bits > 8
-        layout, turns = "rgb48le" if deep else "rgb24", round(frame.rotation / 90)
-        stored = self._to_rgb.reformat(frame, format=layout, interpolation=_CAREFULLY).to_ndarray()
-        upright = change(Picture(np.ascontiguousarray(np.rot90(stored, turns)))).pixels
-        made = av.VideoFrame.from_ndarray(np.ascontiguousarray(np.rot90(upright, -turns)), layout)
-        if not self.frames:
-            self._describe(frame, made.width, made.height, deep)
-        context = self.stream.codec_context
-        made = self._to_yuv.reformat(
-            made,
-            context.width,
-            context.height,
-            context.pix_fmt,
-            dst_colorspace=self._matrix,
-            dst_color_range=context.color_range,
-            interpolation=_CAREFULLY,
-        )
-        made.pts, made.time_base = self._time_of(frame), self._tick
-        self.frames += 1
-        self.encode(made)
-
-    def encode(self, frame: av.VideoFrame | None) -> None:
-        """None ends the stream."""
-        try:
-            packets = self.stream.encode(frame)
-        except av.FFmpegError as error:
-            raise PictureError("its frames do not fit that container; try --format mkv.") from error
-        for packet in packets:
-            # Encoders take every frame to be as long as the average one.
-            packet.duration = self._durations.pop(packet.pts or 0, 0) or packet.duration
-            self.made.mux(packet)
-
-    def _time_of(self, frame: av.VideoFrame) -> int:
-        time = self._next_time if frame.pts is None else round(frame.pts * self._ticks)
-        if time <= self._last_time:  # AVI and MPEG streams give some frames none, or a wrong one
-            time = self._next_time
-        self._durations[time] = round(frame.duration * self._ticks)
-        self._last_time, self._next_time = time, time + max(1, self._durations[time])
-        return time
-
-    def _describe(self, frame: av.VideoFrame, width: int, height: int, deep: bool) -> None:
-        context = self.stream.codec_context
-        context.width, context.height = width, height
-        chroma = "444" if width % 2 or height % 2 else "420"
-        context.pix_fmt = f"yuv{chroma}p{'10le' if deep else ''}"
-        for tag in _COLOUR_TAGS:
-            setattr(context, tag, getattr(frame, tag))
-        self._matrix = _MATRICES.get(frame.colorspace, Colorspace.ITU601)
-        context.colorspace = _BT601 if frame.format.is_rgb else frame.colorspace
-        context.color_range = ColorRange.MPEG if frame.format.is_rgb else frame.color_range
-        if ratio := self.source.sample_aspect_ratio:
-            context.sample_aspect_ratio = ratio
-        if matrix := frame.side_data.get(SideData.DISPLAYMATRIX):
-            self.stream.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
-        self.stream.metadata.update(self.source.metadata)

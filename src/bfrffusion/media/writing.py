@@ -51,13 +51,14 @@ def write_picture(
         encode_picture(picture, partial, format, unchanged)
 
 
-def encode_picture(picture: Picture, path: Path, format: str, unchanged: bool = False) -> None:
-    """An `unchanged` picture is copied byte for byte if its own file has that format."""
+def encode_picture(picture: Picture, path: Path, format: str, unchanged: bool = False) -> list[str]:
+    """Gives what was lost. An `unchanged` picture is copied if its own file has that format."""
     if unchanged and picture.file and picture.format == format:
         shutil.copyfile(picture.file, path)
-    else:
-        with path.open("w+b") as file:
-            _encode(picture, file, format)
+        return []
+    with path.open("w+b") as file:
+        _encode(picture, file, format)
+    return lost_in(format, picture)
 
 
 def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: bool) -> None:
@@ -71,16 +72,21 @@ def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: 
     if format not in (ANIMATED if animated else ("HEIF",)):
         raise PictureError(f"holds several pages or frames, which {format} would lose.")
     pictures = [_fitted(frame, format) for frame in frames]
-    first, *rest = (_as_image(picture, format) for picture in pictures)
-    metadata = pictures[0].metadata
-    options = metadata.pillow_options(format) | _QUALITY.get(format, {})
+    images, options = [_as_image(p, format) for p in pictures], dict(_QUALITY.get(format, {}))
+    for image, picture in zip(images, pictures, strict=True) if not animated else []:
+        image.info.update(
+            picture.metadata.pillow_options(format), primary=picture.metadata.is_cover
+        )
     if animated:
-        options["duration"] = [picture.metadata.milliseconds for picture in pictures]
+        metadata = pictures[0].metadata
+        cover = options["default_image"] = metadata.is_cover and format == "PNG"
+        options |= metadata.pillow_options(format)
+        options["duration"] = [picture.metadata.milliseconds for picture in pictures[cover:]]
         if metadata.plays != 1 or format != "GIF":  # a GIF plays once only if it does not say
             options["loop"] = max(metadata.plays - (format == "GIF"), 0)
         if format == "GIF" and any(picture.alpha is not None for picture in pictures):
             options["disposal"] = 2  # or earlier frames would show through
-    first.save(path, format, save_all=True, append_images=rest, **options)
+    images[0].save(path, format, save_all=True, append_images=images[1:], **options)
 
 
 def lost_in(format: str, picture: Picture) -> list[str]:

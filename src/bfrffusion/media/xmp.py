@@ -1,6 +1,8 @@
 """Bringing an XMP packet up to date with a picture that was turned upright and written anew."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
 from xml.dom import minidom
 from xml.parsers.expat import ExpatError
 
@@ -10,6 +12,7 @@ _TIFF, _EXIF = "http://ns.adobe.com/tiff/1.0/", "http://ns.adobe.com/exif/1.0/"
 _AREA = "http://ns.adobe.com/xmp/sType/Area#"
 _DIMENSIONS = "http://ns.adobe.com/xap/1.0/sType/Dimensions#"
 _REGIONS = "http://www.metadataworkinggroup.com/schemas/regions/"
+_WINDOWS_REGION = "http://ns.microsoft.com/photo/1.2/t/Region#"
 _STALE = {
     _TIFF: {"Orientation", "ImageWidth", "ImageLength", "XResolution", "YResolution"},
     _EXIF: {"PixelXDimension", "PixelYDimension"},
@@ -18,8 +21,6 @@ _STALE = {
     "http://ns.google.com/photos/1.0/container/": {"Directory"},
     "http://ns.google.com/photos/1.0/camera/": {"MotionPhoto", "MicroVideo"},
 }
-
-Property = minidom.Attr | minidom.Text
 
 
 def freshened(packet: bytes, orientation: int) -> bytes:
@@ -49,11 +50,14 @@ def _turn_regions(document: minidom.Document, mirror: bool, turns: int) -> None:
             x, y, w, h = (float(fields[name].nodeValue) for name in "xywh")
         except (KeyError, ValueError):
             continue
-        x = 1 - x if mirror else x
-        for _ in range(turns):
-            x, y, w, h = y, 1 - x, h, w
-        for name, value in zip("xywh", (x, y, w, h), strict=True):
+        for name, value in zip("xywh", _turned(x, y, w, h, mirror, turns), strict=True):
             fields[name].nodeValue = f"{value:.6g}"
+    for name, field in _properties(document, _WINDOWS_REGION):
+        with suppress(ValueError):  # left, top, width and height
+            if name == "Rectangle":
+                x, y, w, h = map(float, field.nodeValue.split(","))
+                x, y, w, h = _turned(x + w / 2, y + h / 2, w, h, mirror, turns)
+                field.nodeValue = ", ".join(f"{n:.6f}" for n in (x - w / 2, y - h / 2, w, h))
     for size in document.getElementsByTagNameNS(_REGIONS, "AppliedToDimensions"):
         fields = dict(_properties(size, _DIMENSIONS))
         if turns % 2 and {"w", "h"} <= fields.keys():
@@ -61,10 +65,17 @@ def _turn_regions(document: minidom.Document, mirror: bool, turns: int) -> None:
             width.nodeValue, height.nodeValue = height.nodeValue, width.nodeValue
 
 
-def _properties(parent: minidom.Element, namespace: str) -> Iterator[tuple[str, Property]]:
+def _turned(x: float, y: float, w: float, h: float, mirror: bool, turns: int) -> list[float]:
+    x = 1 - x if mirror else x
+    for _ in range(turns):
+        x, y, w, h = y, 1 - x, h, w
+    return [x, y, w, h]
+
+
+def _properties(parent: Any, namespace: str) -> Iterator[tuple[str, Any]]:
     """Writers put a structure's fields in attributes or in elements, at any depth."""
     for element in [parent, *parent.getElementsByTagName("*")]:
-        for attribute in element.attributes.values():
+        for attribute in (element.attributes or {}).values():
             if attribute.namespaceURI == namespace:
                 yield attribute.localName, attribute
         if element.namespaceURI == namespace and isinstance(element.firstChild, minidom.Text):

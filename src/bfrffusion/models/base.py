@@ -43,6 +43,13 @@ class FaceModel(StoredModel, ABC):
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Move to `device` and compute in `dtype`, wherever the network bears that precision."""
 
+    def compile_pass(self) -> None:
+        """After `place`: compile one pass, and on CUDA replay it as a graph."""
+        on_cuda = self.device.type == "cuda"
+        # Freezing keeps a second copy of the weights, in the layout that the CPU's kernels want.
+        options = {"triton.cudagraphs": True} if on_cuda else {"freezing": True}
+        self.compile(options=options, dynamic=False, fullgraph=True)
+
     @torch.no_grad()
     def restore(
         self, faces: Tensor, sampling: Sampling, progress: Progress = ignore_progress

@@ -1,6 +1,7 @@
 """The YuNet face detector, in the two forms that its makers publish."""
 
 import threading
+import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,13 +15,14 @@ from bfrffusion.pretrained.sources import YUNET
 YuNet = Callable[[np.ndarray], np.ndarray]
 """From 8-bit RGB to a row for each face: x, y, width, height, five x, y landmarks, score."""
 
-LARGEST_INPUT = 960  # pixels a side; yuface warns beyond it
 _LOWEST_SCORE = 0.5
 
 
 def load_yunet(file: str | Path | None = None) -> YuNet:
     """The given ONNX file; or else the yuface wheel where it exists; or else the download."""
     if file is None and find_spec("yuface"):
+        # Past 960 px it warns of being slow, yet it takes as long for each pixel.
+        warnings.filterwarnings("ignore", "Image size", module="yuface")
         return _run_wheel
     return _OnnxYuNet(YUNET.locate(file))
 

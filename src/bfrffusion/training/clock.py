@@ -1,12 +1,16 @@
 """How far a run has come: by its steps or by its minutes, whichever run out first."""
 
+import math
 import time
 
 import torch
 from accelerate import Accelerator
 from accelerate.utils import broadcast
 
+from bfrffusion.errors import UsageError
 from bfrffusion.training.recipes import Recipe
+
+_LONGEST_STEP = 100  # times the one before
 
 
 class Clock:
@@ -16,7 +20,10 @@ class Clock:
         self.recipe, self.device = recipe, accelerator.device
         self.position: float = start
         self._last_tick: float | None = None
+        self._seconds = math.inf
         if recipe.minutes:
+            if accelerator.is_fsdp2:  # it must know the phase before it can load the position
+                raise UsageError("FSDP needs a recipe with minutes = 0.")
             accelerator.register_for_checkpointing(self)
 
     @property
@@ -27,7 +34,9 @@ class Clock:
         """Count a finished step. A command's first is not timed, since it includes starting up."""
         advance, now = 1.0, time.monotonic()
         if self.recipe.minutes and self._last_tick is not None:
-            share = (now - self._last_tick) / (60 * self.recipe.minutes)
+            # A process that was suspended has not trained meanwhile.
+            self._seconds = min(now - self._last_tick, _LONGEST_STEP * self._seconds)
+            share = self._seconds / (60 * self.recipe.minutes)
             # The main process's watch, so that all stop at the same step.
             share = float(broadcast(torch.tensor([share], device=self.device)))
             advance = max(advance, share * self.recipe.steps)

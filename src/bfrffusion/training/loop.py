@@ -1,5 +1,6 @@
 """The one training loop."""
 
+import time
 from contextlib import ExitStack
 
 import torch
@@ -52,7 +53,11 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
         batches, step = steps_of(samples, recipe, start, accelerator), start
         while not clock.over:
             step += 1
-            figures = learner.step(next(batches), step, clock.position)
+            began = time.perf_counter()
+            pieces = next(batches)
+            waited = time.perf_counter() - began
+            figures = learner.step(pieces, step, clock.position)
+            figures["waiting"] = waited / (time.perf_counter() - began)
             clock.tick()
             last = clock.over
             if journal:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfrffusion.errors import BfrffusionError, PictureError
+from bfrffusion.errors import PictureError
 from bfrffusion.jobs.names import distinct
 from bfrffusion.media.metadata import Metadata
 from bfrffusion.media.opening import stored_size
@@ -47,7 +47,7 @@ class Album:
                 progress(done / len(uploads))
                 try:
                     self._restore_one(upload, name, restorer)
-                except BfrffusionError as error:
+                except Exception as error:  # such as running out of memory; the rest goes on
                     self.notices.append(f"{name}: {str(error).removeprefix(f'{upload}: ')}")
         finally:
             for upload in uploads:

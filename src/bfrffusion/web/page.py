@@ -12,6 +12,8 @@ _INTRODUCTION = """# bfrffusion
 Restores the faces in old, small or blurred photos. Restored detail is invented: it is no evidence
 of who someone is. Your photos are deleted from the server when you close this page."""
 
+_SWEEP = 300, 3600  # seconds between sweeps, and the age of an upload that nobody came for
+
 Updates = dict[Any, Any]
 
 
@@ -19,7 +21,9 @@ class Page:
     def __init__(self, restorer: Restorer, folder: Path) -> None:
         self._restorer, self._folder = restorer, folder
         self._albums: dict[str | None, Album] = {}
-        with gr.Blocks(title="bfrffusion", analytics_enabled=False, fill_width=True) as self.blocks:
+        with gr.Blocks(
+            title="bfrffusion", analytics_enabled=False, fill_width=True, delete_cache=_SWEEP
+        ) as self.blocks:
             self._lay_out()
             self._connect()
 

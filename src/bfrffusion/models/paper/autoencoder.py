@@ -33,7 +33,8 @@ class Autoencoder(nn.Module):
 
     def place(self, device: torch.device, dtype: torch.dtype) -> None:
         # This VAE's activations overflow float16.
-        super().to(device, torch.float32 if dtype == torch.float16 else dtype)
+        dtype = torch.float32 if dtype == torch.float16 else dtype
+        self.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def posterior(self, faces: Tensor) -> Tensor:
         """The latent's mean in four channels, then its deviation in four more."""

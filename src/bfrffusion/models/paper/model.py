@@ -59,7 +59,7 @@ class BFRffusion(FaceModel):
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Also fixes the weights, since time terms are remembered from face to face from now on."""
         for module in (self.sdrm, self.mfem, self.ttpm, self.pdum):
-            module.to(device, dtype)
+            module.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.autoencoder.place(device, dtype)
         self._remembered = {}
         return self.requires_grad_(False)

@@ -1,12 +1,11 @@
 """PDUM, the pretrained denoising U-Net module: diffusers' U-Net, with MFEM's features added."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 import torch.nn.functional as F
 from diffusers.models.attention_processor import Attention
-from diffusers.models.transformers.transformer_2d import Transformer2DModel
 from diffusers.models.unets.unet_2d_condition import UNet2DConditionModel
 from torch import Tensor, nn
 
@@ -18,8 +17,8 @@ from bfrffusion.models.paper.settings import (
 
 _FEATURE_LAYER = 1  # features are added after the second layer of each down and up block
 
-KeysAndValues = Mapping[nn.Module, Tensor]
-"""The prompt as each transformer projects it, `(batch or 1, tokens, 2 * width)`."""
+KeysAndValues = Sequence[Tensor]
+"""The prompt as each transformer in turn projects it, `(batch or 1, tokens, 2 * width)`."""
 
 
 def unet_config(settings: PaperSettings) -> dict[str, Any]:
@@ -57,30 +56,27 @@ class PDUM(nn.Module):
     def __init__(self, unet: UNet2DConditionModel) -> None:
         super().__init__()
         self.unet: Any = unet
-        for attention in self._prompt_attentions().values():
+        for attention in self._prompt_attentions():
             attention.set_processor(_ProjectedPromptAttention())
 
-    def _prompt_attentions(self) -> dict[nn.Module, Any]:
-        transformers = (m for m in self.unet.modules() if isinstance(m, Transformer2DModel))
-        return {m: m.transformer_blocks[0].attn2 for m in transformers}
+    def _prompt_attentions(self) -> list[Any]:
+        blocks = *self.unet.down_blocks, self.unet.mid_block, *self.unet.up_blocks
+        transformers = (each for block in blocks for each in getattr(block, "attentions", []))
+        return [transformer.transformer_blocks[0].attn2 for transformer in transformers]
 
     def project(self, prompt: Tensor) -> KeysAndValues:
-        return {
-            transformer: torch.cat([attention.to_k(prompt), attention.to_v(prompt)], -1)
-            for transformer, attention in self._prompt_attentions().items()
-        }
+        return [torch.cat([a.to_k(prompt), a.to_v(prompt)], -1) for a in self._prompt_attentions()]
 
     def forward(
         self, latent: Tensor, emb: Tensor, prompt: KeysAndValues, features: Sequence[Tensor]
     ) -> Tensor:
         """The predicted noise. `emb` comes from the U-Net's `time_embedding`."""
-        unet, remaining = self.unet, iter(features)
+        unet, remaining, prompts = self.unet, iter(features), iter(prompt)
 
         def layer(block: Any, index: int, x: Tensor) -> Tensor:
             x = block.resnets[index](x, emb)
             if hasattr(block, "attentions"):
-                transformer = block.attentions[index]
-                x = transformer(x, prompt[transformer], return_dict=False)[0]
+                x = block.attentions[index](x, next(prompts), return_dict=False)[0]
             return x + next(remaining) if index == _FEATURE_LAYER else x
 
         x = unet.conv_in(latent)
@@ -90,7 +86,7 @@ class PDUM(nn.Module):
                 skips.append(x := layer(block, index, x))
             for downsampler in block.downsamplers or []:
                 skips.append(x := downsampler(x))
-        x = unet.mid_block(x, emb, prompt[unet.mid_block.attentions[0]]) + next(remaining)
+        x = unet.mid_block(x, emb, next(prompts)) + next(remaining)
         for block in unet.up_blocks:
             for index in range(len(block.resnets)):
                 x = layer(block, index, torch.cat([x, skips.pop()], 1))

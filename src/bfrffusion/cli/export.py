@@ -1,0 +1,28 @@
+"""`bfrffusion export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from bfrffusion.cli.console import say
+from bfrffusion.cli.shared import Model, Overwrite, Seed
+from bfrffusion.files import check_output, identities
+from bfrffusion.options import Sampling
+
+
+def export(
+    output: Annotated[Path, Option("-o", "--output", dir_okay=False, help="The ONNX file.")],
+    model: Model = "compact",
+    seed: Seed = Sampling.seed,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a compact model as ONNX, for aligned faces in batches of any size."""
+    from bfrffusion.models.compact import Compact
+    from bfrffusion.models.export import export_onnx
+    from bfrffusion.models.loading import load_model_of, locate_model
+
+    file = locate_model(model)
+    check_output(output, overwrite, identities([file]))
+    export_onnx(load_model_of(Compact, file), output, Sampling(seed).seed)
+    say(f"Wrote {output}")
