@@ -63,7 +63,7 @@ class _Terminal:
         if step:
             say(f"resuming from step {step}")
         self.first_step, self.start_time = step, time.monotonic()
-        self.row = self.bar.add_task("starting", total=1, completed=step / self.recipe.steps)
+        self.row = self.bar.add_task("starting", total=1)
         self.first_share: float | None = None
         self.bar.start()
 

@@ -57,7 +57,7 @@ def lettered(faces: Faces, rng: np.random.Generator) -> Faces:
     for _ in range(rng.integers(1, 4)):
         text = "".join(rng.choice(_LETTERS, rng.integers(5, 24)))
         x, y = rng.uniform(0.15, 0.85, 2) * side
-        ImageDraw.Draw(layer).text((x, y), text, 255, font, "mm", stroke_width=rng.integers(2))
+        ImageDraw.Draw(layer).text((x, y), text, 255, font, "mm", stroke_width=int(rng.integers(2)))
     layer = layer.rotate(rng.uniform(-45, 45) * rng.integers(2), Image.Resampling.BICUBIC)
     cover = np.asarray(layer, np.float32) * min(1, rng.uniform(0.3, 1.4)) / 255
     colour = [(255, 255, 255), (0, 0, 0), rng.integers(256, size=3)][rng.integers(3)]

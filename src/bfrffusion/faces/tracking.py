@@ -17,7 +17,7 @@ _MOST_MISSES = 2  # searches that may overlook a face before it fades out
 _FADE = 0.25  # of the full restoration, each frame
 _THUMBNAIL, _CUT = (32, 32), 20  # a cut changes the thumbnail by this much of 255, on average
 _PATCH = 128  # pixels of the aligned patch on which motion is measured
-_GRID = np.float32(np.dstack(np.meshgrid(*[np.linspace(38, 90, 7)] * 2)).reshape(-1, 1, 2))
+_GRID = np.dstack(np.meshgrid(*[np.linspace(38, 90, 7, dtype=np.float32)] * 2)).reshape(-1, 1, 2)
 _STILL = 0.1  # pixels of the patch; less motion than this is noise
 _SLACK, _PULL = 2.0, 0.25  # a drift that is borne, in the same pixels, and its share undone a frame
 

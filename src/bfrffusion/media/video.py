@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import av
 from av.container import InputContainer, OutputContainer
@@ -72,7 +73,7 @@ def rewrite_video(
         video = _main_stream(given)
         decoder, encoder = _Decoder(video), VideoEncoder(video, made, kind)
         copies, lost = _copies(given, video, made)
-        waiting: list[av.Packet] = []  # the header needs the first frame's size and rotation
+        waiting: list[av.Packet[Any]] = []  # the header needs the first frame's size and rotation
         for done, packet in enumerate(given.demux()):
             if packet.stream is video:
                 for frame in decoder.frames(packet):
@@ -100,7 +101,7 @@ class _Decoder:
         self._stream, self._damaged = stream, 0
         self._deinterlacer: Graph | None = None
 
-    def frames(self, packet: av.Packet) -> Iterator[av.VideoFrame]:
+    def frames(self, packet: "av.Packet[Any]") -> Iterator[av.VideoFrame]:
         try:
             frames = self._stream.decode(packet)
         except av.InvalidDataError:

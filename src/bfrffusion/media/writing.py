@@ -1,7 +1,7 @@
 """From a `Picture`, or several, to a file."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -26,7 +26,11 @@ _QUALITY: dict[str, dict[str, Any]] = {
     "PNG": {"compress_level": 3},  # half the time of the default, for a few per cent in size
     "WEBP": {"lossless": True, "exact": True, "method": 1},
 }
-_DEEP_WRITERS = {"HEIF": write_deep_heif, "PNG": write_deep_png, "TIFF": write_deep_tiff}
+_DEEP_WRITERS: dict[str, Callable[..., None]] = {
+    "HEIF": write_deep_heif,
+    "PNG": write_deep_png,
+    "TIFF": write_deep_tiff,
+}
 _OPAQUE, _WITHOUT_PROFILE = ("BMP", "JPEG"), ("BMP", "GIF")
 
 
@@ -66,7 +70,7 @@ def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: 
     if format == "TIFF":
         with path.open("w+b") as file, TiffImagePlugin.AppendingTiffWriter(file) as pages:
             for number, page in enumerate(frames):
-                _encode(_without_directories(page) if number else page, pages, format)  # type: ignore[arg-type]
+                _encode(_without_directories(page) if number else page, pages, format)
                 pages.newFrame()
         return
     if format not in (ANIMATED if animated else ("HEIF",)):

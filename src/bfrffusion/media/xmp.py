@@ -35,7 +35,7 @@ def freshened(packet: bytes, orientation: int) -> bytes:
             if name in _STALE.get(namespace or "", ()):
                 element.removeAttributeNS(namespace, name)
         if element.localName in _STALE.get(element.namespaceURI or "", ()) and element.parentNode:
-            element.parentNode.removeChild(element)  # type: ignore[arg-type]
+            element.parentNode.removeChild(element)
     if orientation in UPRIGHT:
         _turn_regions(document, *UPRIGHT[orientation])
     after = document.toxml()
