@@ -1,5 +1,6 @@
 """Small models and measures that several test files use."""
 
+import csv
 import json
 import os
 import socket
@@ -58,6 +59,15 @@ def files_in(folder):
         if path.is_file() and path.parent.name != LEDGER_FOLDER
     )
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def manifest(folder):
+    return rows_of(folder / "manifest.csv")
 
 
 def log_of(run):

@@ -1,9 +1,8 @@
-import csv
 import shutil
 
 import numpy as np
 import pytest
-from helpers import psnr
+from helpers import manifest, psnr
 from PIL import Image
 
 from bfrffusion.data.degradation import PRESETS, Damage
@@ -15,10 +14,6 @@ def clean(tmp_path, astronaut):
     Image.fromarray(astronaut).save(tmp_path / "clean/a.png")
     Image.fromarray(astronaut[:100, :80]).save(tmp_path / "clean/sub/b.JPG")
     return tmp_path / "clean"
-
-
-def manifest(folder):
-    return list(csv.DictReader((folder / "manifest.csv").read_text().splitlines()))
 
 
 @pytest.mark.parametrize("preset", ["paper", "mild", "severe"])

@@ -1,4 +1,3 @@
-import csv
 import json
 import re
 import shutil
@@ -6,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from helpers import rows_of
 from PIL import Image
 from scipy.stats import bootstrap
 
@@ -40,11 +40,6 @@ def evaluate(cli, folders):
     return lambda *more: cli("evaluate", "--reference", "hq", "--metrics", "PSNR, ssim", *more)
 
 
-def read_csv(path):
-    with path.open(encoding="utf-8", newline="") as file:
-        return list(csv.DictReader(file))
-
-
 def test_methods_groups_and_every_output(evaluate, folders):
     outputs = "--json", "a.json", "--csv", "a.csv", "--summary-csv", "b.csv", "--html", "a.html"
     arguments = "good", "[bold]$x^$", "--input", "lq", "--groups", "groups.csv", *outputs
@@ -66,8 +61,8 @@ def test_methods_groups_and_every_output(evaluate, folders):
     assert [group["pictures"] for group in tone["groups"].values()] == [2, 2]
     assert tone["groups"]["@b"]["mean"]["psnr"] == pytest.approx(good[2:].mean())
 
-    assert "'=1+1.BMP" in [row["file"] for row in read_csv(folders / "a.csv")]
-    assert {row["group"] for row in read_csv(folders / "b.csv") if row["worst"]} >= {"'@b"}
+    assert "'=1+1.BMP" in [row["file"] for row in rows_of(folders / "a.csv")]
+    assert {row["group"] for row in rows_of(folders / "b.csv") if row["worst"]} >= {"'@b"}
     page = (folders / "a.html").read_text(encoding="utf-8")
     assert ("&lt;img src=x" in page, "<img src=x" in page) == (True, False)
     assert {source[:5] for source in re.findall(r'src="([^"]*)', page)} == {"data:"}

@@ -1,12 +1,11 @@
 """Every stage, with tiny networks of the real kinds."""
 
-import csv
 import shutil
 
 import numpy as np
 import pytest
 import torch
-from helpers import launch, settings_options, weights_by_name
+from helpers import launch, rows_of, settings_options, weights_by_name
 from onnx import TensorProto, helper, numpy_helper, save_model
 from PIL import Image
 from safetensors.torch import load_file
@@ -31,10 +30,6 @@ FEW = "--train-per-group", 2, "--test-per-group", 1, "--min-sharpness", 0
 def succeed(*arguments):
     with pytest.raises(SystemExit, match=r"^0$"):
         main([str(argument) for argument in arguments])
-
-
-def rows_of(path):
-    return list(csv.DictReader(path.read_text().splitlines()))
 
 
 def contents(folder):

@@ -1,4 +1,3 @@
-import csv
 import io
 import shutil
 from collections import Counter
@@ -6,6 +5,7 @@ from collections import Counter
 import cv2
 import numpy as np
 import pytest
+from helpers import manifest
 from PIL import Image
 
 from bfrffusion.pfhq.duplicates import Seen, sketch
@@ -37,10 +37,6 @@ def select(cli, pool):
         )
 
     return call
-
-
-def manifest(folder):
-    return list(csv.DictReader((folder / "manifest.csv").read_text().splitlines()))
 
 
 def test_an_equal_draw_with_no_image_in_both_splits(select, pool):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 import torch
 
 from bfrffusion.devices import choose_device
+from bfrffusion.errors import needs_extra
 from bfrffusion.parallel import Track
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ Item = TypeVar("Item")
 
 def join_processes(patience: timedelta, device: str = "auto") -> "PartialState":
     """A process waits for the others as long as the first call's `patience`."""
-    from accelerate import PartialState
+    with needs_extra("paper"):
+        from accelerate import PartialState
 
     # Unless told that they are on CPUs, processes without a GPU do not look for each other.
     state = PartialState(cpu=choose_device(device).type == "cpu", timeout=patience)

@@ -11,6 +11,7 @@ from PIL.ExifTags import Base
 
 from bfrffusion.errors import PictureError
 from bfrffusion.media import exif
+from bfrffusion.media.metadata_writing import pillow_options, tags_for
 from bfrffusion.media.opening import heif_library
 from bfrffusion.media.picture import Picture
 
@@ -56,7 +57,7 @@ def write_deep_heif(picture: Picture, file: IO[bytes], quality: int) -> None:
     pixels = np.atleast_3d(picture.channels())
     mode = {1: "I;16", 3: "RGB;16", 4: "RGBA;16"}[pixels.shape[2]]
     heif = heif_library().from_bytes(mode, picture.size, pixels.tobytes())
-    heif.info.update(picture.metadata.pillow_options("HEIF"))
+    heif.info.update(pillow_options(picture.metadata, "HEIF"))
     heif.save(file, quality=quality)
 
 
@@ -69,7 +70,7 @@ def write_deep_png(picture: Picture, file: IO[bytes], compress_level: int) -> No
         1
     ].tobytes()
     carrier = io.BytesIO()
-    Image.new("L", (1, 1)).save(carrier, "PNG", **picture.metadata.pillow_options("PNG"))
+    Image.new("L", (1, 1)).save(carrier, "PNG", **pillow_options(picture.metadata, "PNG"))
     chunks = carrier.getvalue().rpartition(b"IDAT")[0][_PNG_HEADER:-4]
     file.write(encoded[:_PNG_HEADER] + chunks + encoded[_PNG_HEADER:])
 
@@ -78,7 +79,7 @@ def write_deep_tiff(picture: Picture, file: IO[bytes]) -> None:
     """An uncompressed TIFF is an EXIF block followed by the pixels."""
     pixels = np.atleast_3d(picture.channels())
     height, width, channels = pixels.shape
-    tags = picture.metadata.tags("TIFF") | {
+    tags = tags_for(picture.metadata, "TIFF") | {
         Base.ImageWidth: width,
         Base.ImageLength: height,
         Base.BitsPerSample: (16,) * channels,

@@ -13,7 +13,7 @@ from bfrffusion.errors import PictureError
 from bfrffusion.media import exif
 from bfrffusion.media.deep import read_deep_colour
 from bfrffusion.media.formats import ANIMATED
-from bfrffusion.media.metadata import Metadata
+from bfrffusion.media.metadata_reading import read_metadata
 from bfrffusion.media.opening import (
     MOST_PIXELS,
     TOO_LARGE,
@@ -95,7 +95,7 @@ def _from_pillow(image: Image.Image, channels: np.ndarray | None = None) -> Pict
     """`channels`, if given, stand in for the image's own pixels."""
     stored_orientation = image.info.get("original_orientation") or exif.orientation(image)
     image.load()  # this turns a TIFF upright, and drops its orientation
-    metadata = Metadata.of(image, stored_orientation)
+    metadata = read_metadata(image, stored_orientation)
     if image.mode in ("CMYK", "LAB"):
         metadata = replace(metadata, icc_profile=SRGB.tobytes())
     if channels is None:

@@ -15,6 +15,7 @@ from bfrffusion.errors import DiskFullError, PictureError, is_disk_full
 from bfrffusion.files import atomic
 from bfrffusion.media.deep import write_deep_heif, write_deep_png, write_deep_tiff
 from bfrffusion.media.formats import ANIMATED, format_of
+from bfrffusion.media.metadata_writing import blocks_lost_in, pillow_options
 from bfrffusion.media.opening import heif_library
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.profiles import to_srgb
@@ -79,12 +80,12 @@ def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: 
     images, options = [_as_image(p, format) for p in pictures], dict(_QUALITY.get(format, {}))
     for image, picture in zip(images, pictures, strict=True) if not animated else []:
         image.info.update(
-            picture.metadata.pillow_options(format), primary=picture.metadata.is_cover
+            pillow_options(picture.metadata, format), primary=picture.metadata.is_cover
         )
     if animated:
         metadata = pictures[0].metadata
         cover = options["default_image"] = metadata.is_cover and format == "PNG"
-        options |= metadata.pillow_options(format)
+        options |= pillow_options(metadata, format)
         options["duration"] = [picture.metadata.milliseconds for picture in pictures[cover:]]
         if metadata.plays != 1 or format != "GIF":  # a GIF plays once only if it does not say
             options["loop"] = max(metadata.plays - (format == "GIF"), 0)
@@ -95,7 +96,7 @@ def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: 
 
 def lost_in(format: str, picture: Picture) -> list[str]:
     """What the picture has and the format cannot hold, by name."""
-    lost = picture.metadata.lost_in(format)
+    lost = blocks_lost_in(picture.metadata, format)
     if format in _OPAQUE and picture.alpha is not None and not picture.is_opaque():
         lost.append("transparency")
     if format not in _DEEP_WRITERS and picture.pixels.dtype == np.uint16:
@@ -108,7 +109,7 @@ def _encode(picture: Picture, file: IO[bytes], format: str) -> None:
     if picture.pixels.dtype == np.uint16 and format in _DEEP_WRITERS:
         _DEEP_WRITERS[format](picture, file, **quality)
     else:
-        options = picture.metadata.pillow_options(format)
+        options = pillow_options(picture.metadata, format)
         _as_image(picture, format).save(file, format, **options, **quality)
 
 

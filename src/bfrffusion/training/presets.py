@@ -21,6 +21,19 @@ _TABLE_V: dict[str, dict[str, Any]] = {
     "i": {"unfreeze": "all"},
     "j": {"unfreeze": "encoder"},
 }
+_ON_A_GPU: dict[str, Any] = {
+    "start_from": "compact",
+    "perceptual_from": 0,
+    "minutes": 9,
+    "steps": 1_000_000,
+    "batch_size": 32,
+    "window": 384,
+    "patch": 192,
+    "decay_from": 0.25,
+    "validate_every": 2000,
+    "checkpoint_every": 1000,
+    "log_every": 100,
+}
 _SMALL: dict[str, Any] = {
     "steps": 5000,
     "batch_size": 16,
@@ -40,6 +53,7 @@ _SMALL_FACES = _SMALL_UNET | {"space": "pixels", "stride": 4, "widths": (64, 96,
 _SMALL_CONTROL = {"base": "", "steps": 4000, "noise_bias": 3}
 PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
+    "compact-gpu": (recipes.CompactRecipe, _ON_A_GPU),
     "paper": (recipes.PaperRecipe, {}),
     **{f"paper-{row}": (recipes.PaperRecipe, changes) for row, changes in _TABLE_V.items()},
     "paper-released": (recipes.PaperRecipe, {"mix": {"released": 1}}),

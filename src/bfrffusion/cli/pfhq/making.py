@@ -44,8 +44,8 @@ def merge(
     overwrite: Overwrite = False,
 ) -> None:
     """Join CelebAMask-HQ's masks, a file for each part, into maps."""
-    with needs_extra("pfhq"):
-        from bfrffusion.pfhq.parse import merge_masks
+    from bfrffusion.pfhq.merge import merge_masks
+
     crew = assemble_crew("cpu")
     finish(crew, merge_masks(masks, output, crew, overwrite), f"The maps are in {output}")
 

@@ -7,7 +7,6 @@ from typer import Exit, Option
 
 from bfrffusion.cli.console import say, tracked
 from bfrffusion.cli.shared import network_file
-from bfrffusion.errors import needs_extra
 
 if TYPE_CHECKING:
     from bfrffusion.processes import Crew
@@ -29,8 +28,8 @@ AllowUnbalanced = Annotated[
 
 
 def assemble_crew(device: str) -> "Crew":
-    with needs_extra("pfhq"):
-        from bfrffusion.processes import Crew
+    from bfrffusion.processes import Crew
+
     return Crew(device, tracked)
 
 
