@@ -104,6 +104,15 @@ def test_slivers_have_no_face(yunet, size):
     assert find_faces(np.zeros((*size, 3), np.uint8), yunet) == []
 
 
+def test_the_wheels_library_gives_what_its_own_binding_gives(portrait):
+    yuface = pytest.importorskip("yuface")
+    pair = np.hstack([portrait, portrait[:, ::-1]])[:201, :499]
+    scores, boxes, landmarks = yuface.detect(pair[..., ::-1].copy())
+    assert len(scores) == 2
+    expected = np.column_stack([boxes + 0.5, landmarks + 0.5, (scores + 0.5) / 100])
+    assert np.array_equal(load_yunet()(pair), expected)
+
+
 def test_a_wrong_detector_file_is_explained(tmp_path):
     (tmp_path / "wrong.onnx").write_text("not a network")
     with pytest.raises(ModelError, match="not a YuNet file"):

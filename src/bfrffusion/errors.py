@@ -46,6 +46,7 @@ def _requirement(extra: str) -> str:
     source = json.loads(distribution("bfrffusion").read_text("direct_url.json") or "{}")
     url = source.get("url", "file:.")
     if "vcs_info" in source:
+        url = url.replace("file:///", "file://localhost/")  # older pips insist on a host
         return f'"bfrffusion[{extra}] @ git+{url}@{source["vcs_info"]["commit_id"]}"'
     if not url.startswith("file:"):
         return f'"bfrffusion[{extra}] @ {url}"'

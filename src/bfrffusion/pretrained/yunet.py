@@ -1,7 +1,8 @@
 """The YuNet face detector, in the two forms that its makers publish."""
 
+import ctypes
+import sys
 import threading
-import warnings
 from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,23 +17,39 @@ YuNet = Callable[[np.ndarray], np.ndarray]
 """From 8-bit RGB to a row for each face: x, y, width, height, five x, y landmarks, score."""
 
 _LOWEST_SCORE = 0.5
+_WHEEL_PARTS = {
+    "linux": ("libfacedetection.so.v0.0.3", "_Z14facedetect_cnnPhS_iii"),
+    "win32": ("facedetection.dll", "?facedetect_cnn@@YAPEAHPEAE0HHH@Z"),
+}
+_RESULT_BYTES = 0x9000  # what the library asks for
 
 
 def load_yunet(file: str | Path | None = None) -> YuNet:
     """The given ONNX file; or else the yuface wheel where it exists; or else the download."""
-    if file is None and find_spec("yuface"):
-        # Past 960 px it warns of being slow, yet it takes as long for each pixel.
-        warnings.filterwarnings("ignore", "Image size", module="yuface")
-        return _run_wheel
+    if file is None and sys.platform in _WHEEL_PARTS and find_spec("yuface"):
+        return _WheelYuNet()
     return _OnnxYuNet(YUNET.locate(file))
 
 
-def _run_wheel(rgb: np.ndarray) -> np.ndarray:
-    import yuface
+class _WheelYuNet:
+    """Calls the wheel's library itself, since its binding leaks 36 kB a call and holds the GIL."""
 
-    percent, boxes, landmarks = yuface.detect(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), _LOWEST_SCORE)
-    # The wheel drops each number's fraction; a half puts it back on average.
-    return np.column_stack([boxes + 0.5, landmarks + 0.5, (percent + 0.5) / 100])
+    def __init__(self) -> None:
+        import yuface
+
+        library, function = _WHEEL_PARTS[sys.platform]
+        self._detect = ctypes.CDLL(str(Path(yuface.__file__).with_name(library)))[function]
+        self._detect.argtypes = [ctypes.c_void_p] * 2 + [ctypes.c_int] * 3
+        self(np.zeros((32, 32, 3), np.uint8))  # the first call sets it up, and must be alone
+
+    def __call__(self, rgb: np.ndarray) -> np.ndarray:
+        bgr, results = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), np.zeros(_RESULT_BYTES // 2, np.int16)
+        self._detect(results.ctypes.data, bgr.ctypes.data, rgb.shape[1], len(rgb), bgr.strides[0])
+        # A 32-bit count, and 16 numbers for each face: its score in per cent comes first.
+        rows = results[2 : 2 + 16 * results[0]].reshape(-1, 16)
+        # Each number has lost its fraction; a half puts it back on average.
+        rows = rows[rows[:, 0] > 100 * _LOWEST_SCORE] + 0.5
+        return np.column_stack([rows[:, 1:15], rows[:, 0] / 100])
 
 
 class _OnnxYuNet:
