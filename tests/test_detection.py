@@ -123,3 +123,11 @@ def test_a_turned_photo_beside_a_plainly_upright_one_is_found(shared, yunet, por
     couple = read_picture(shared / "photos/sepia_couple.png").rgb()
     faces = find_faces(np.hstack([portrait, couple[::-1, ::-1]]), yunet)
     assert [face.turns for face in faces] == [0, 2, 2]
+
+
+def test_a_chin_and_collar_are_no_upside_down_face(shared, yunet):
+    boy = read_picture(shared / "photos/sepia_boy.png").rgb()
+    for step in (4, 5, 6, 7):
+        turn = cv2.getRotationMatrix2D((128, 200), 1.5 * step, 1 + step / 100)
+        tilted = cv2.warpAffine(boy, turn, (256, 256), borderMode=cv2.BORDER_REFLECT)
+        assert len(find_faces(tilted, yunet)) == 1

@@ -21,7 +21,7 @@ from bfrffusion.pretrained.yunet import YuNet
 
 _SURE = 0.8  # the score that separates faces from false finds
 _UPRIGHT_SURE = 0.9  # a face that lies sideways scores less; one that is upside down may not
-_SURE_CLOSE_UP = 0.87  # what a weak find must score at a second look
+_SURE_CLOSE_UP = 0.87  # for a weak find at a second look, and for a face that lies unlike the rest
 _TINY_COPY, _SMALL_COPY, _MEDIUM_COPY = 480, 800, 1400  # pixels on the longer side
 _GLANCE = 96  # pixels; on larger views, an upside-down face scores nearly as an upright one
 _CLOSE_UP, _CLOSE_UP_CROP = 224, 256  # the middle of a crop; a smaller one gives rougher landmarks
@@ -39,6 +39,7 @@ def find_faces(rgb: np.ndarray, yunet: YuNet) -> list[Face]:
         searched.add(turns)
         new = [find for find in pyramid.finds(turns) if not any(map(find.is_same, faces))]
         faces += _confirmed(without_duplicates(new), rgb, yunet)
+    faces = [face for face in faces if face.turns == turns or face.score >= _SURE_CLOSE_UP]
     return sorted((_refined(face, rgb, yunet) for face in faces), key=lambda face: face.centre)
 
 
