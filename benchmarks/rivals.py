@@ -2,8 +2,7 @@
 
     python benchmarks/rivals.py
 
-The rivals have random weights, which take as long as trained ones. Each gets the faster of the two
-memory layouts, and only its network is timed.
+The rivals have random weights, which take as long as trained ones. Only their networks are timed.
 """
 
 import numpy as np
@@ -22,12 +21,9 @@ torch.set_flush_denormal(True)  # random weights must not be slowed by numbers n
 face = np.asarray(HEAD.resize((512, 512)))
 batch, times = to_batch([face]), {}
 for rival in (GFPGAN, CodeFormer):
-    network, tries = rival().eval(), []
-    for layout in (torch.contiguous_format, torch.channels_last):
-        given = (2 * batch - 1).contiguous(memory_format=layout)
-        tries.append(seconds_of(lambda n=network, x=given: n(x), repeats=1))
-    times[rival.__name__] = min(tries)
-    print(f"{rival.__name__}, float32: {min(tries):.2f} s", flush=True)
+    network, given = rival().eval(), (2 * batch - 1).contiguous()
+    times[rival.__name__] = seconds = seconds_of(lambda n=network, x=given: n(x))
+    print(f"{rival.__name__}, float32: {seconds:.2f} s", flush=True)
 
 restorer, cpu = Restorer.load(device="cpu"), torch.device("cpu")
 for dtype in dict.fromkeys([torch.float32, fast_dtype(cpu)]):

@@ -59,6 +59,12 @@ def test_detail_finer_than_the_crop_survives(portrait):
     assert np.array_equal(result.image, large)
 
 
+def test_the_model_gets_8_bit_levels_as_in_training(portrait):
+    given = []
+    Restorer(Filter(lambda faces: given.append(255 * faces) or faces)).restore(portrait)
+    assert largest_difference(given[0], given[0].round()) < 1e-3
+
+
 def test_a_colour_cast_is_removed_unless_exact(portrait):
     face = cv2.resize(portrait // 2, (512, 512))
     model = Filter(lambda faces: faces + torch.tensor([0.2, 0.1, 0]).view(3, 1, 1))

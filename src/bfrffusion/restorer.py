@@ -15,7 +15,7 @@ from bfrffusion.devices import choose_device, fast_dtype, without_tf32
 from bfrffusion.faces.detection import find_faces
 from bfrffusion.faces.geometry import cut_out
 from bfrffusion.faces.tracking import Tracker
-from bfrffusion.media.picture import Picture
+from bfrffusion.media.picture import Picture, to_floats, to_integers
 from bfrffusion.media.reading import Source, read_picture
 from bfrffusion.media.tensors import to_arrays, to_batch
 from bfrffusion.models.base import FaceModel, Progress, ignore_progress
@@ -150,6 +150,8 @@ class Restorer:
         for start in range(0, len(faces), self.batch_size):
             batch = faces[start : start + self.batch_size]
             crops = [cut_out(c.before.pixels, place.to_crop, self.model.side) for c, place in batch]
+            # Models learn from 8-bit faces, and take a crop that is smoother for a blurred one.
+            crops = [to_floats(to_integers(crop)) for crop in crops]
 
             def report(share: float, start: int = start, count: int = len(batch)) -> None:
                 progress((start + share * count) / len(faces))

@@ -57,7 +57,8 @@ def _on_a_small_copy(pyramid: Pyramid) -> list[Face]:
         largest = tiny if finds and finds[-1].score >= _UPRIGHT_SURE else level
         others = [face for turns in (1, 2, 3) for face in pyramid.finds(turns, largest)]
         finds = without_duplicates(finds + others)
-        if sure := [face for face in finds if face.score >= _SURE]:
+        # Three more turns are three more chances of a false find.
+        if sure := [f for f in finds if f.score >= (_SURE_CLOSE_UP if f.turns else _SURE)]:
             return sure
     return []
 

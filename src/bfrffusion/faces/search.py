@@ -14,7 +14,7 @@ from bfrffusion.pretrained.yunet import YuNet
 _SMALLEST_LEVEL = 32  # pixels on the shorter side
 _THUMBNAIL = 480  # pixels on the longer side, up to which faces may be too small as they are
 _LARGE = 6_000_000  # pixels, from which the costly half-size level is left out
-_TILE = 1600
+_TILE = 800  # larger tiles overlap less, but take longer for each pixel
 _TILE_OVERLAP = 128  # a face that it cannot hold is still 28 px or more on the next level
 _TILE_EDGE = 8
 _ROTATIONS = None, cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE
