@@ -48,8 +48,8 @@ class _WheelYuNet:
         # A 32-bit count, and 16 numbers for each face: its score in per cent comes first.
         rows = results[2 : 2 + 16 * results[0]].reshape(-1, 16)
         # Each number has lost its fraction; a half puts it back on average.
-        rows = rows[rows[:, 0] > 100 * _LOWEST_SCORE] + 0.5
-        return np.column_stack([rows[:, 1:15], rows[:, 0] / 100])
+        found = rows[rows[:, 0] > 100 * _LOWEST_SCORE] + 0.5
+        return np.column_stack([found[:, 1:15], found[:, 0] / 100])
 
 
 class _OnnxYuNet:
