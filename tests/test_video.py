@@ -249,3 +249,17 @@ def test_interlacing_odd_sides_and_a_damaged_frame_are_borne(cli, tmp_path, port
     assert [frame.time for frame in tape] == pytest.approx(np.arange(6) / 25)
     assert rgb(tape[3])[8:-8].std() < 3
     assert (len(even), even[0].width, "420" in even[0].format.name) == (5, 256, True)
+
+
+def test_subtitles_are_copied(cli, tmp_path, portrait):
+    plain = write_video(tmp_path / ".plain.mkv", [portrait[200:]] * 5, sound=None)
+    (text := tmp_path / "a.srt").write_text("1\n00:00:00,040 --> 00:00:00,160\nNana\n\n")
+    with av.open(plain) as video, av.open(text) as words, av.open(tmp_path / "a.mkv", "w") as both:
+        streams = [both.add_stream_from_template(file.streams[0], True) for file in (video, words)]
+        for file, stream in zip((video, words), streams, strict=True):
+            for packet in (packet for packet in file.demux() if packet.size):
+                packet.stream = stream
+                both.mux(packet)
+    assert cli("restore", tmp_path, "-o", tmp_path / "out", "--scale", 2).status == 0
+    with av.open(tmp_path / "out/a.mkv") as result:
+        assert [(bytes(p), p.pts) for p in result.demux(subtitles=0) if p.size] == [(b"Nana", 40)]
