@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from bfrffusion.media.picture import resize
+from bfrffusion.media.picture import resize, zoomed
 
 DAMAGE_SIDE = 512
 """The presets' lengths are pixels of a face of this size."""
@@ -61,7 +61,7 @@ class Damage:
         """Through a copy of `DAMAGE_SIDE`, so that a preset is as harsh at every size."""
         height, width = face.shape[:2]
         zoom = DAMAGE_SIDE / max(width, height)
-        standard = resize(face, (max(1, round(zoom * width)), max(1, round(zoom * height))))
+        standard = resize(face, zoomed((width, height), zoom))
         return resize(self.apply(standard, rng), (width, height))
 
     def _blur(self, face: np.ndarray) -> np.ndarray:

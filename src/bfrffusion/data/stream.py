@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from bfrffusion.data.split import Example
+from bfrffusion.media.tensors import from_pixels, stacked
 
 _ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
 
@@ -37,17 +38,13 @@ class Samples(NamedTuple):
 
     def on(self, device: torch.device | str) -> Batch:
         pictures = (x.to(device, non_blocking=x.is_pinned()) for x in (self.given, self.target))
-        given, target = (x.permute(0, 3, 1, 2) / 255 for x in pictures)
+        given, target = map(from_pixels, pictures)
         return Batch(given, target, self.seeds)
 
 
 def normal(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
     """Unit noise, `(batch, *shape)`, a row from each generator."""
     return torch.stack([torch.randn(*shape, generator=generator) for generator in generators])
-
-
-def _stacked(pictures: Sequence[np.ndarray]) -> Tensor:
-    return torch.from_numpy(np.stack(pictures))
 
 
 @lru_cache(maxsize=2)
@@ -73,7 +70,7 @@ class Stream(Dataset[Samples], ABC):
 
     def __getitem__(self, numbers: Sequence[int]) -> Samples:
         given, target, seeds = zip(*map(self._sample, numbers), strict=True)
-        return Samples(_stacked(given), _stacked(target), list(seeds))
+        return Samples(stacked(given), stacked(target), list(seeds))
 
     def _sample(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
         epoch, place = divmod(number, len(self.examples))

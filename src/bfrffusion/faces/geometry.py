@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from bfrffusion.media.picture import resize, to_rgb
+from bfrffusion.media.picture import resize, to_rgb, zoomed
 
 TEMPLATE_SIDE = 512
 TEMPLATE = np.array(
@@ -80,7 +80,7 @@ def warp(
     matrix = matrix @ translation(left, top)
     if zoom < 0.9:  # warpAffine only samples, so average down first
         height, width = part.shape[:2]
-        small = max(1, round(width * zoom)), max(1, round(height * zoom))
+        small = zoomed((width, height), zoom)
         part = resize(part, small)
         matrix = matrix @ scaling(width / small[0], height / small[1])
     floats = part.astype(np.float32, copy=False)

@@ -32,6 +32,11 @@ def to_8_bits(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=1 / 257)
 
 
+def zoomed(size: tuple[int, int], zoom: float) -> tuple[int, int]:
+    """Width and height in whole pixels, of which there is at least one."""
+    return max(1, round(size[0] * zoom)), max(1, round(size[1] * zoom))
+
+
 def resize(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """A copy at (width, height): averaged when it shrinks, so that nothing aliases."""
     shrinks = size[0] * size[1] < pixels.shape[0] * pixels.shape[1]

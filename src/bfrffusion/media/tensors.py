@@ -9,7 +9,16 @@ from torch import Tensor
 
 def to_batch(pictures: Sequence[np.ndarray]) -> Tensor:
     """RGB arrays, 8-bit or in [0, 1], as `(batch, 3, height, width)` in [0, 1]."""
-    batch = torch.from_numpy(np.stack(pictures)).permute(0, 3, 1, 2)
+    return from_pixels(stacked(pictures))
+
+
+def stacked(pictures: Sequence[np.ndarray]) -> Tensor:
+    return torch.from_numpy(np.stack(pictures))
+
+
+def from_pixels(pixels: Tensor) -> Tensor:
+    """The second half of `to_batch`, for `stacked` pictures that first move to a device."""
+    batch = pixels.permute(0, 3, 1, 2)
     return batch / 255 if batch.dtype == torch.uint8 else batch
 
 

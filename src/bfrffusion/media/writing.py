@@ -77,21 +77,25 @@ def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: 
     if format not in (ANIMATED if animated else ("HEIF",)):
         raise PictureError(f"holds several pages or frames, which {format} would lose.")
     pictures = [_fitted(frame, format) for frame in frames]
-    images, options = [_as_image(p, format) for p in pictures], dict(_QUALITY.get(format, {}))
-    for image, picture in zip(images, pictures, strict=True) if not animated else []:
-        image.info.update(
-            pillow_options(picture.metadata, format), primary=picture.metadata.is_cover
-        )
+    images, options = [_as_image(picture, format) for picture in pictures], _QUALITY.get(format, {})
     if animated:
-        metadata = pictures[0].metadata
-        cover = options["default_image"] = metadata.is_cover and format == "PNG"
-        options |= pillow_options(metadata, format)
-        options["duration"] = [picture.metadata.milliseconds for picture in pictures[cover:]]
-        if metadata.plays != 1 or format != "GIF":  # a GIF plays once only if it does not say
-            options["loop"] = max(metadata.plays - (format == "GIF"), 0)
-        if format == "GIF" and any(picture.alpha is not None for picture in pictures):
-            options["disposal"] = 2  # or earlier frames would show through
+        options = options | _animation_options(pictures, format)
+    else:
+        for image, page in zip(images, pictures, strict=True):
+            image.info.update(pillow_options(page.metadata, format), primary=page.metadata.is_cover)
     images[0].save(path, format, save_all=True, append_images=images[1:], **options)
+
+
+def _animation_options(frames: list[Picture], format: str) -> dict[str, Any]:
+    metadata, gif = frames[0].metadata, format == "GIF"
+    options = pillow_options(metadata, format)
+    cover = options["default_image"] = metadata.is_cover and format == "PNG"
+    options["duration"] = [frame.metadata.milliseconds for frame in frames[cover:]]
+    if metadata.plays != 1 or not gif:  # a GIF plays once only if it does not say
+        options["loop"] = max(metadata.plays - gif, 0)
+    if gif and any(frame.alpha is not None for frame in frames):
+        options["disposal"] = 2  # or earlier frames would show through
+    return options
 
 
 def lost_in(format: str, picture: Picture) -> list[str]:

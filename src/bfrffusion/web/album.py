@@ -12,7 +12,7 @@ from bfrffusion.errors import PictureError
 from bfrffusion.jobs.names import distinct
 from bfrffusion.media.metadata import Metadata
 from bfrffusion.media.opening import stored_size
-from bfrffusion.media.picture import Picture
+from bfrffusion.media.picture import Picture, zoomed
 from bfrffusion.media.writing import write_picture
 from bfrffusion.models.base import Progress
 from bfrffusion.restorer import Restorer
@@ -58,10 +58,7 @@ class Album:
         pairs = [Picture(np.hstack([face.original, face.restored])) for face in result.faces]
         profile = Metadata(result.after.metadata.icc_profile)
         zoom = min(1, _PREVIEW_SIDE / max(result.after.size))
-        size = (
-            max(1, round(zoom * result.after.size[0])),
-            max(1, round(zoom * result.after.size[1])),
-        )
+        size = zoomed(result.after.size, zoom)
         pictures = [result.before.resized(size), result.after.resized(size), *pairs]
         paths = [folder / f"{number}.jpg" for number in range(len(pictures))]
         for picture, path in zip(pictures, paths, strict=True):
