@@ -32,6 +32,13 @@ def is_disk_full(error: BaseException) -> bool:
     return getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
 
 
+def why_not_restored(error: Exception, file: object) -> str:
+    """The rest of a sentence that begins with the file's name, even for an unforeseen error."""
+    if isinstance(error, BfrffusionError):
+        return str(error).removeprefix(f"{file}: ")
+    return f"could not be restored ({str(error) or type(error).__name__})."
+
+
 def list_some(culprits: Sequence[object], separator: str = ", ", most: int = _MOST_LISTED) -> str:
     """The first few, and how many more there are."""
     rest = f" and {len(culprits) - most} more" if len(culprits) > most else ""

@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from bfrffusion.errors import BfrffusionError, DiskFullError
+from bfrffusion.errors import DiskFullError, why_not_restored
 from bfrffusion.files import sha256_of
 from bfrffusion.jobs.ledger import Entry, Origin
 from bfrffusion.jobs.names import Names, Task
@@ -158,9 +158,6 @@ def _failing(works: Sequence[_Work]) -> Iterator[None]:
     except DiskFullError:
         raise
     except Exception as error:  # such as running out of memory
-        sentence = str(error)
-        if not isinstance(error, BfrffusionError):
-            sentence = f"could not be restored ({sentence or type(error).__name__})."
         for work in works:
-            prefix = f"{work.task.input}: "
-            work.outcome = Outcome(work.task.input, error=prefix + sentence.removeprefix(prefix))
+            file = work.task.input
+            work.outcome = Outcome(file, error=f"{file}: {why_not_restored(error, file)}")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bfrffusion.errors import PictureError
+from bfrffusion.errors import PictureError, why_not_restored
 from bfrffusion.jobs.names import distinct
 from bfrffusion.media.metadata import Metadata
 from bfrffusion.media.opening import stored_size
@@ -48,7 +48,7 @@ class Album:
                 try:
                     self._restore_one(upload, name, restorer)
                 except Exception as error:  # such as running out of memory; the rest goes on
-                    self.notices.append(f"{name}: {str(error).removeprefix(f'{upload}: ')}")
+                    self.notices.append(f"{name}: {why_not_restored(error, upload)}")
         finally:
             for upload in uploads:
                 upload.unlink(missing_ok=True)
