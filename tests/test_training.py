@@ -1,22 +1,23 @@
 import itertools
 import shutil
+from collections import Counter
 from types import SimpleNamespace
 
 import lpips
 import pytest
 import torch
 from filelock import FileLock
-from helpers import log_of, settings_options
+from helpers import log_of, psnr, settings_options
 from PIL import Image
 from safetensors.torch import load_file
 
+from bfrffusion.data.pairs import FacePairs
 from bfrffusion.data.split import split_folder
 from bfrffusion.models.loading import load_model
 from bfrffusion.pretrained.perceptual import Perceptual
 from bfrffusion.pretrained.winograd import FrozenConvolution
 from bfrffusion.training import clock
 from bfrffusion.training.compact import CompactObjective
-from bfrffusion.training.muon import orthogonalise
 from bfrffusion.training.presets import load_recipe
 
 
@@ -47,11 +48,12 @@ def spoil_step(monkeypatch, progress, spoil):
 
 
 def test_a_run_learns_and_leaves_a_model_that_restores(cli, train, faces, tmp_path):
-    changes = "steps=80", "validate_every=10", "checkpoint_every=30", "perceptual_from=1"
+    changes = "steps=80", "checkpoint_every=30", "perceptual_from=1"
     run = tmp_path / "run"
     assert train(run, *changes, "learning_rate=3e-3", "mix={paper = 1}").status == 0
-    scores = [entry["validation_psnr"] for entry in log_of(run) if "validation_psnr" in entry]
-    assert scores[-1] > scores[0] + 0.1
+    held_out = FacePairs(split_folder(faces, 2).held_out, 64, {"paper": 1})[[0, 1]]
+    before = sum(map(psnr, held_out.given, held_out.target)) / 2
+    assert log_of(run)[-1]["validation_psnr"] > before + 0.3
     assert {path.name for path in (run / "checkpoints").iterdir()} == {"step-60", "step-80"}
     assert Image.open(run / "samples/step-80.jpg").size == (2 * 64, 3 * 64)
     call = cli(
@@ -192,13 +194,20 @@ def test_the_perceptual_distance_is_lpips(vgg):
     torch.testing.assert_close(ours(first, second), theirs(first, second, normalize=True).flatten())
 
 
-@pytest.mark.parametrize("shape", [(16, 144), (40, 8)])
-def test_muon_keeps_directions_and_evens_out_their_sizes(shape):
-    matrix = torch.randn(shape, generator=torch.Generator().manual_seed(0))
-    left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-    sizes = left.T @ orthogonalise(100 * matrix) @ right.T
-    torch.testing.assert_close(sizes, sizes.diag().diag(), atol=1e-3, rtol=0)
-    assert 0.6 < sizes.diag().min() <= sizes.diag().max() < 1.3
+def test_repeats_show_matching_faces_more_often(faces, small):
+    recipe = load_recipe("compact", [*small, "balance_skin_tones=false", "repeats.[01].png=3"])
+    examples = split_folder(faces, 0).training
+    objective = CompactObjective(recipe)
+    shown = Counter(each.target.name for each in objective.stream(examples, False).examples)
+    assert shown - Counter(each.target.name for each in examples) == {"0.png": 2, "1.png": 2}
+    assert objective.stream(examples, held_out=True).examples == examples
+
+
+@pytest.mark.parametrize("pattern", ["*.gif", "", "."])
+def test_a_pattern_that_matches_no_face_is_refused(train, tmp_path, pattern):
+    call = train(tmp_path / "run", f'repeats={{"{pattern}" = 2}}')
+    assert f"no training file matches '{pattern}'" in call.err
+    assert not (tmp_path / "run").exists()
 
 
 def test_a_non_finite_gradient_never_reaches_a_checkpoint(train, tmp_path, monkeypatch):

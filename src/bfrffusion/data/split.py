@@ -2,7 +2,9 @@
 
 import hashlib
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,6 +55,18 @@ def split_folder(
         digest.update(os.fsencode(f"{example.target.relative_to(folder).as_posix()} {sizes}\n"))
     shuffled = [examples[index] for index in np.random.default_rng(0).permutation(len(examples))]
     return Split(shuffled[held_out:], shuffled[:held_out], digest.hexdigest())
+
+
+def repeated(examples: Sequence[Example], repeats: Mapping[str, int]) -> Sequence[Example]:
+    """Each example as many times as the patterns that its file matches ask for."""
+    for pattern, times in repeats.items():
+        matching = [
+            each for each in examples if fnmatch(each.target.absolute().as_posix(), f"*/{pattern}")
+        ]
+        if not matching:
+            raise UsageError(f"repeats: no training file matches '{pattern}'.")
+        examples = [*examples, *matching * (times - 1)]
+    return examples
 
 
 def _halves(folder: Path) -> tuple[Path, Path] | None:

@@ -8,15 +8,16 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
 from bfrffusion.errors import UsageError
-from bfrffusion.models.compact import WINDOW_GRID, Block, Compact, windows
+from bfrffusion.models.compact import WINDOW_GRID, Compact, windows
 from bfrffusion.models.loading import load_model_of
 from bfrffusion.pretrained.perceptual import Perceptual
-from bfrffusion.training.muon import Muon
 from bfrffusion.training.objective import RestorerObjective
 from bfrffusion.training.recipes import CompactRecipe
+from bfrffusion.training.smoothing import smooth_gradients
+from bfrffusion.training.soap import Soap
 
 _ERROR_FLOOR = 3e-5  # 45 dB: below it, an untouched clean face would drown every other gradient
-_WINDOW_SPREAD, _PATCH_SPREAD = 0.42, 0.5  # eyes and mouth come up most, but hair must too
+_PATCH_SPREAD = 0.36  # eyes and mouth come up most, but hair must too
 _JUDGED_LAYERS = slice(1, 4)  # relu2_2, relu3_3, relu4_3
 
 
@@ -45,9 +46,17 @@ class Discriminator(nn.Module):
         return torch.stack(losses).mean()
 
 
-def _corners(room: int, spread: float, generators: Sequence[torch.Generator]) -> Tensor:
-    """A (top, left) from 0 to `room` for each generator, normal around the middle."""
-    return (room * (0.5 + spread * normal([2], generators))).round().clamp(0, room).long()
+def places(recipe: CompactRecipe, generators: Sequence[torch.Generator]) -> tuple[Tensor, Tensor]:
+    """For each generator, the (top, left) of a window in the face, and of a patch in the window.
+
+    A patch keeps away from its window's edges, where the model lacks context, unless they are the
+    face's own. It lies on no grid, so that the model cannot fit VGG's pooling pattern.
+    """
+    side, margin = recipe.model.side, recipe.window - recipe.patch
+    patch = (side - recipe.patch) * (0.5 + _PATCH_SPREAD * normal([2], generators))
+    window = ((patch - margin / 2) / WINDOW_GRID).round() * WINDOW_GRID
+    window = window.clamp(0, side - recipe.window)
+    return window.long(), (patch - window).round().clamp(0, margin).long()
 
 
 def _starting_model(recipe: CompactRecipe) -> Compact:
@@ -72,18 +81,16 @@ class CompactObjective(RestorerObjective):
         self.recipe = recipe
         self.model = _starting_model(recipe)
         self.perceptual = Perceptual(recipe.vgg)
+        smooth_gradients(self.perceptual.vgg)
         self.discriminator = Discriminator()
         self.to(memory_format=torch.channels_last)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        blocks = [block for block in self.model.modules() if isinstance(block, Block)]
-        layers = [*self.model.down, *self.model.up, self.model.stem]
-        layers += [layer for block in blocks for layer in (block.first, block.second)]
-        inner = [layer.get_parameter("weight") for layer in layers]
-        taken = {id(weight) for weight in inner}
+        weights = [p for name, p in self.model.named_parameters() if name.endswith(".weight")]
+        taken = {id(weight) for weight in weights}
         rest = [p for p in self.parameters() if p.requires_grad and id(p) not in taken]
         return [
-            Muon(inner, self.recipe.muon_learning_rate),
+            Soap(weights, self.recipe.learning_rate, self.recipe.weight_decay),
             torch.optim.AdamW(
                 rest, self.recipe.learning_rate, (0.9, 0.99), weight_decay=0, fused=True
             ),
@@ -91,8 +98,7 @@ class CompactObjective(RestorerObjective):
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, generators = self.recipe, batch.generators()
-        room = (self.model.side - recipe.window) // WINDOW_GRID
-        corners = _corners(room, _WINDOW_SPREAD, generators) * WINDOW_GRID
+        corners, patch_corners = places(recipe, generators)
         noise = normal(self.model.noise_shape(recipe.window), generators)
         restored = self.model(batch.given, noise.to(batch.given.device), corners)
         clean = windows(batch.target, corners, recipe.window)
@@ -102,9 +108,7 @@ class CompactObjective(RestorerObjective):
         pixel = torch.log(error + _ERROR_FLOOR).mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
         if progress >= recipe.perceptual_from:
-            # Patches lie on no grid, so that the model cannot fit VGG's pooling pattern.
-            corners = _corners(recipe.window - recipe.patch, _PATCH_SPREAD, generators)
-            patches = (windows(x, corners, recipe.patch) for x in (restored, clean))
+            patches = (windows(x, patch_corners, recipe.patch) for x in (restored, clean))
             terms |= self._perceptual_terms(*patches)
             terms["loss"] = (
                 terms["loss"]

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from bfrffusion.data.pairs import FacePairs
 from bfrffusion.data.skin import balanced_by_tone
-from bfrffusion.data.split import Example
+from bfrffusion.data.split import Example, repeated
 from bfrffusion.data.stream import Batch, Stream
 from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.options import Sampling
@@ -67,6 +67,7 @@ class RestorerObjective(Objective):
             return FacePairs(examples, side, {"paper": 1})
         if recipe.balance_skin_tones:
             examples = balanced_by_tone(examples)
+        examples = repeated(examples, recipe.repeats)
         shares = recipe.misaligned, recipe.cut_off, recipe.lettered, recipe.faded, recipe.monochrome
         return FacePairs(examples, side, recipe.mix, *shares, seed=recipe.seed)
 

@@ -73,6 +73,7 @@ class RestorerRecipe(Recipe):
     lettered: Share = 0
     faded: Share = 0
     balance_skin_tones: bool = False
+    repeats: dict[str, PositiveInt] = {}
 
     @field_validator("mix", mode="before")
     @classmethod
@@ -95,17 +96,17 @@ class CompactRecipe(RestorerRecipe):
     objective: Literal["compact"] = "compact"
     model: CompactSettings = CompactSettings()
     steps: PositiveInt = 6000
-    batch_size: PositiveInt = 5
+    batch_size: PositiveInt = 4
     learning_rate: PositiveFloat = 1e-3
-    muon_learning_rate: PositiveFloat = 2e-4
+    weight_decay: NonNegativeFloat = 0.1
     warm_up_until: Share = 0.005
     decay_from: Share = 0.5
     ema: Decay = 0.995
     mix: dict[str, NonNegativeFloat] = {
         "clean": 0.04,
-        "mild": 0.13,
-        "paper": 0.45,
-        "severe": 0.13,
+        "mild": 0.14,
+        "paper": 0.43,
+        "severe": 0.14,
         "small": 0.04,
         "scan": 0.13,
         "shaken": 0.03,
@@ -119,9 +120,9 @@ class CompactRecipe(RestorerRecipe):
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
     window: PositiveInt = 256
-    patch: Annotated[int, Field(ge=32)] = 96
+    patch: Annotated[int, Field(ge=32)] = 128
     perceptual_from: Share = 0.25
-    pixel_weight: NonNegativeFloat = 0.06
+    pixel_weight: NonNegativeFloat = 0.07
     lpips_weight: NonNegativeFloat = 0.3
     adversarial_weight: NonNegativeFloat = 0.011
     vgg: str | None = None

@@ -1,0 +1,74 @@
+"""The parts of compact's training that decide how much a step teaches."""
+
+import copy
+
+import pytest
+import torch
+from torch import nn
+
+from bfrffusion.models.compact import WINDOW_GRID
+from bfrffusion.training.compact import places
+from bfrffusion.training.recipes import CompactRecipe
+from bfrffusion.training.smoothing import smooth_gradients
+from bfrffusion.training.soap import Soap
+
+
+def error_after_fitting(layer, optimizer, inputs, wanted):
+    for step in range(200):
+        optimizer.param_groups[0]["lr"] = 0.1 * (1 - step / 200)
+        error = (layer(inputs) - wanted).square().mean()
+        error.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+    return error.item()
+
+
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+@pytest.mark.parametrize("kernel", [1, 3])
+def test_soap_fits_correlated_inputs_far_better_than_adam(kernel, layout):
+    torch.manual_seed(0)
+    mixing = torch.linalg.qr(torch.randn(12, 12)).Q * torch.logspace(0, -2, 12)
+    inputs = torch.einsum("ij,bjyx->biyx", mixing, torch.randn(8, 12, 8, 8))
+    wanted = torch.conv2d(inputs, torch.randn(5, 12, kernel, kernel))
+    ours = nn.Conv2d(12, 5, kernel, bias=False).to(memory_format=layout)
+    adams = copy.deepcopy(ours)
+    soap = error_after_fitting(ours, Soap(ours.parameters(), 0.1, 0), inputs, wanted)
+    adam = error_after_fitting(adams, torch.optim.Adam(adams.parameters()), inputs, wanted)
+    assert soap < adam / 5
+
+
+def test_soap_only_decays_a_weight_whose_gradient_is_zero():
+    weight = nn.Parameter(torch.ones(3, 4))
+    weight.grad = torch.zeros(3, 4)
+    Soap([weight], lr=0.5, weight_decay=0.2).step()
+    torch.testing.assert_close(weight.detach(), torch.full((3, 4), 0.9))
+
+
+@pytest.mark.parametrize("side", [32, 35])
+def test_smoothing_keeps_values_and_steadies_gradients(side):
+    torch.manual_seed(0)
+    stages = [(nn.Conv2d(8, 8, 3, padding=1), nn.ReLU(), nn.MaxPool2d(2)) for _ in range(3)]
+    exact = nn.Sequential(*(nn.Sequential(*stage) for stage in stages)).requires_grad_(False)
+    smooth = copy.deepcopy(exact)
+    smooth_gradients(smooth)
+    twins = (torch.randn(1, 8, side, side) + 0.3 * torch.randn(2, 8, side, side)).requires_grad_()
+    assert torch.equal(smooth(twins), exact(twins))
+    assert torch.equal(smooth(twins.detach()), exact(twins))
+
+    true, smoothed = (
+        torch.autograd.grad(network(twins).sum(), twins)[0].flatten(1)
+        for network in (exact, smooth)
+    )
+    likeness = nn.CosineSimilarity(0)
+    assert likeness(*smoothed) > likeness(*true) + 0.2
+    assert likeness(smoothed[0], true[0]) > 0.3
+
+
+def test_patches_reach_every_edge_of_the_face_but_no_other_edge_of_a_window():
+    recipe = CompactRecipe()
+    window, patch = places(recipe, [torch.Generator().manual_seed(n) for n in range(500)])
+    assert not (window % WINDOW_GRID).any()
+    assert (window.min(), window.max()) == (0, 512 - recipe.window)
+    assert ((window + patch).min(), (window + patch).max()) == (0, 512 - recipe.patch)
+    inner = patch[(window > 0) & (window < 512 - recipe.window)]
+    assert (inner - (recipe.window - recipe.patch) / 2).abs().max() == WINDOW_GRID / 2
