@@ -9,6 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from bfrffusion.models import bands
 from bfrffusion.models.base import FaceModel, Progress, starting_noise, zeroed
 from bfrffusion.options import Sampling
 
@@ -72,18 +73,19 @@ def roughness(faces: Tensor) -> Tensor:
 
 
 class Block(nn.Module):
-    """A residual block whose inner features are scaled and shifted by the damage."""
+    """A residual block whose inner features are modulated by the damage, and gated by the place."""
 
     def __init__(self, width: int, damage_width: int) -> None:
         super().__init__()
         self.first = nn.Conv2d(width, width, 3, padding=1)
         self.modulation = zeroed(nn.Linear(damage_width, 2 * width))
+        self.gate = zeroed(nn.Conv2d(width, width, 1))
         self.second = zeroed(nn.Conv2d(width, width, 3, padding=1))
 
     def forward(self, x: Tensor, damage: Tensor) -> Tensor:
         scale, shift = self.modulation(damage)[..., None, None].chunk(2, 1)
-        inner = torch.addcmul(shift, self.first(x), 1 + scale)
-        change = self.second(F.silu(inner))
+        inner = F.silu(torch.addcmul(shift, self.first(x), 1 + scale))
+        change = self.second(torch.addcmul(inner, inner, self.gate(x).tanh()))
         return x + change
 
 
@@ -112,6 +114,8 @@ class Compact(FaceModel):
         self.noise = zeroed(nn.Conv2d(_NOISE_CHANNELS, widths[0], 1, bias=False))
         self.gain = zeroed(nn.Linear(damage, widths[0]))
         self.head = zeroed(nn.Conv2d(widths[0], 3 * (1 + CELL**2), 3, padding=1, bias=False))
+        self.octaves = zeroed(nn.Conv2d(widths[0], bands.OCTAVES, 1))
+        self.derivatives = zeroed(nn.Conv2d(widths[0], bands.DERIVATIVES, 1))
 
     def noise_shape(self, side: int) -> tuple[int, int, int]:
         """The noise that one face, or one window, of this side needs."""
@@ -160,7 +164,13 @@ class Compact(FaceModel):
                 x = x + self.noise(noise)
             x = self.decoder[2 * level + 1](self.decoder[2 * level](x, damage), damage)
         x = x * (1 + self.gain(damage)[..., None, None])
-        return faces + self._join(self.head(x).float())
+        octaves, derivatives = (
+            _enlarge(gains(x).float().contiguous(), CELL)
+            for gains in (self.octaves, self.derivatives)
+        )
+        faces = faces.contiguous()  # with three channels, planes are faster
+        faces = faces + bands.weighted_octaves(faces, octaves) + self._join(self.head(x).float())
+        return faces + bands.weighted_derivatives(faces, derivatives)
 
     @staticmethod
     def _split(faces: Tensor) -> Tensor:
