@@ -21,10 +21,13 @@ def show(name, modules, call):
 
 
 with torch.device("meta"):
-    paper, compact = BFRffusion(PaperSettings()), Compact(CompactSettings())
+    paper = BFRffusion(PaperSettings())
     face, latent = torch.empty(1, 3, 512, 512), torch.empty(1, 4, 64, 64)
     image, time = paper.image_terms(face), paper.time_terms(torch.tensor([1]))
     parts = [paper.sdrm, paper.mfem, paper.ttpm, paper.pdum]
     show("BFRffusion, a step", parts, lambda: paper(latent, image, time))
     show("BFRffusion, decoding", [paper.autoencoder], lambda: paper.autoencoder.decode(latent))
-    show("compact", [compact], lambda: compact(face, torch.empty(1, *compact.noise_shape(512))))
+
+# On the CPU, since it switches autocast off, which the meta device does not know.
+compact, face = Compact(CompactSettings()), torch.zeros(1, 3, 512, 512)
+show("compact", [compact], lambda: compact(face, torch.zeros(1, *compact.noise_shape(512))))

@@ -91,7 +91,7 @@ class RestorerRecipe(Recipe):
 
 
 class CompactRecipe(RestorerRecipe):
-    """The defaults take about two hours on two cores."""
+    """The defaults take about two and a half hours on two cores."""
 
     objective: Literal["compact"] = "compact"
     model: CompactSettings = CompactSettings()
