@@ -63,7 +63,7 @@ def test_no_weights_can_draw_a_grid_on_a_flat_area():
 
 def test_the_validation_faces_gain_in_psnr(restorer, validation):
     assert np.mean([psnr(lq, hq) for lq, hq in validation]) == pytest.approx(24.73, abs=0.01)
-    assert np.mean([psnr(restored(restorer, lq), hq) for lq, hq in validation]) >= 25.8
+    assert np.mean([psnr(restored(restorer, lq), hq) for lq, hq in validation]) >= 26.03
 
 
 @pytest.mark.full
@@ -71,7 +71,7 @@ def test_the_validation_faces_gain_in_psnr(restorer, validation):
 def test_the_validation_faces_gain_in_lpips(restorer, validation):
     lpips = Perceptual()
     pairs = ((restored(restorer, lq), hq) for lq, hq in validation)
-    assert np.mean([float(lpips(*to_batch(pair).split(1))) for pair in pairs]) <= 0.42
+    assert np.mean([float(lpips(*to_batch(pair).split(1))) for pair in pairs]) <= 0.405
 
 
 def test_clean_and_mildly_damaged_faces_come_to_no_harm(restorer, validation):
