@@ -12,7 +12,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 from bfrffusion.data.pairs import FacePairs
-from bfrffusion.data.split import split_folder
+from bfrffusion.data.split import Example, repeated, split_folder
 from bfrffusion.models.loading import load_model
 from bfrffusion.pretrained.perceptual import Perceptual
 from bfrffusion.pretrained.winograd import FrozenConvolution
@@ -201,6 +201,12 @@ def test_repeats_show_matching_faces_more_often(faces, small):
     shown = Counter(each.target.name for each in objective.stream(examples, False).examples)
     assert shown - Counter(each.target.name for each in examples) == {"0.png": 2, "1.png": 2}
     assert objective.stream(examples, held_out=True).examples == examples
+
+
+def test_a_star_in_a_pattern_stays_within_one_name(tmp_path):
+    real, drawn = (Example(tmp_path / "real_data" / name) for name in ("real_1.png", "drawn_1.png"))
+    assert Counter(repeated([real, drawn], {"real_*": 2})) == {real: 2, drawn: 1}
+    assert Counter(repeated([real, drawn], {"real_data/*": 2})) == {real: 2, drawn: 2}
 
 
 @pytest.mark.parametrize("pattern", ["*.gif", "", "."])

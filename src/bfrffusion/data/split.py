@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatch
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,9 +59,8 @@ def split_folder(
 def repeated(examples: Sequence[Example], repeats: Mapping[str, int]) -> Sequence[Example]:
     """Each example as many times as the patterns that its file matches ask for."""
     for pattern, times in repeats.items():
-        matching = [
-            each for each in examples if fnmatch(each.target.absolute().as_posix(), f"*/{pattern}")
-        ]
+        named = Path(pattern).parts  # `match` raises its own error on "" and "."
+        matching = [each for each in examples if named and each.target.absolute().match(pattern)]
         if not matching:
             raise UsageError(f"repeats: no training file matches '{pattern}'.")
         examples = [*examples, *matching * (times - 1)]
