@@ -38,7 +38,9 @@ class _Pool(torch.autograd.Function):
         x: Tensor = ctx.saved_tensors[0]
         per_unit = gradient / F.avg_pool2d(x, 2, divisor_override=1).clamp_min(1e-3)
         spread = F.interpolate(per_unit, scale_factor=2)
-        return F.pad(spread, (0, x.shape[3] % 2, 0, x.shape[2] % 2)).mul_(x)
+        if spread.shape != x.shape:  # pooling passes over an odd last row or column
+            spread = F.pad(spread, (0, x.shape[3] % 2, 0, x.shape[2] % 2))
+        return spread.mul_(x)
 
 
 class _SmoothReLU(nn.Module):
