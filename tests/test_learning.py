@@ -6,9 +6,7 @@ import pytest
 import torch
 from torch import nn
 
-from bfrffusion.models.compact import WINDOW_GRID
-from bfrffusion.training.compact import places
-from bfrffusion.training.recipes import CompactRecipe
+from bfrffusion.training.compact import patch_corners
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
 
@@ -64,11 +62,9 @@ def test_smoothing_keeps_values_and_steadies_gradients(side):
     assert likeness(smoothed[0], true[0]) > 0.3
 
 
-def test_patches_reach_every_edge_of_the_face_but_no_other_edge_of_a_window():
-    recipe = CompactRecipe()
-    window, patch = places(recipe, [torch.Generator().manual_seed(n) for n in range(500)])
-    assert not (window % WINDOW_GRID).any()
-    assert (window.min(), window.max()) == (0, 512 - recipe.window)
-    assert ((window + patch).min(), (window + patch).max()) == (0, 512 - recipe.patch)
-    inner = patch[(window > 0) & (window < 512 - recipe.window)]
-    assert (inner - (recipe.window - recipe.patch) / 2).abs().max() == WINDOW_GRID / 2
+def test_patches_often_reach_each_edge_of_the_face_and_lie_on_no_grid():
+    corners = patch_corners(256, [torch.Generator().manual_seed(n) for n in range(500)])
+    assert (corners.min(), corners.max()) == (0, 256)
+    assert min(near.float().mean(0).min() for near in (corners < 16, corners > 240)) > 0.15
+    assert (corners % 16).flatten().bincount().max() < 1.5 * corners.numel() / 16
+    assert not patch_corners(0, [torch.Generator()]).any()

@@ -24,7 +24,7 @@ def test_a_file_changes_its_preset_and_set_changes_the_file(tmp_path, start, new
     text = start + 'preset = "compact"\nsteps = 9\nseed = 3\n[mix]\npaper = 1\n'
     (tmp_path / "recipe.toml").write_text(text, encoding="utf-8", newline=newline)
     recipe = load_recipe(str(tmp_path / "recipe.toml"), ["seed=4"])
-    assert (recipe.steps, recipe.seed, recipe.mix, recipe.batch_size) == (9, 4, {"paper": 1}, 4)
+    assert (recipe.steps, recipe.seed, recipe.mix, recipe.batch_size) == (9, 4, {"paper": 1}, 1)
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_a_file_changes_its_preset_and_set_changes_the_file(tmp_path, start, new
         ("steps=many", "steps: .*integer.*'many'"),
         ("learning_rate=nan", "finite"),
         ("mix.heavy=1", "'heavy' is none of"),
-        ("window=100", "window must be a multiple of 32"),
+        ("patch=600", "patch must be at most model.side"),
         ("model.side=100", "side must be a multiple"),
         ("steps", "key=value"),
     ],

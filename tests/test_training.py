@@ -7,7 +7,7 @@ import lpips
 import pytest
 import torch
 from filelock import FileLock
-from helpers import log_of, psnr, settings_options
+from helpers import awakened, launch, log_of, psnr, settings_options
 from PIL import Image
 from safetensors.torch import load_file
 
@@ -23,7 +23,7 @@ from bfrffusion.training.presets import load_recipe
 
 @pytest.fixture(scope="module")
 def small(vgg):
-    model = ["model.side=64", "model.widths=[8, 8, 8]", "window=48", "patch=32", f"vgg={vgg}"]
+    model = ["model.side=64", "model.widths=[8, 8, 8]", "patch=32", f"vgg={vgg}"]
     run = ["steps=8", "batch_size=2", "checkpoint_every=2", "log_every=1", "validation_faces=2"]
     return [*model, *run, "model_dtype=float32", "mixed_precision=false"]
 
@@ -68,6 +68,27 @@ def test_a_run_learns_and_leaves_a_model_that_restores(cli, train, faces, tmp_pa
     assert call.status == 0
 
 
+def test_every_weight_is_trained_by_one_optimiser(small):
+    objective = CompactObjective(load_recipe("compact", small))
+    groups = (group for each in objective.optimizers() for group in each.param_groups)
+    trained = Counter(id(weight) for group in groups for weight in group["params"])
+    parts = objective.model, objective.discriminator
+    assert trained == {id(weight): 1 for part in parts for weight in part.parameters()}
+
+
+def test_gradients_in_bfloat16_agree_with_those_in_float32(faces, small):
+    objective = CompactObjective(load_recipe("compact", [*small, "pixel_weight=0"]))
+    weights = list(awakened(objective.model).parameters())
+    batch = FacePairs(split_folder(faces, 0).training, 64, {"paper": 1})[[0, 1]].on("cpu")
+    gradients = []
+    for rounded in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=rounded):
+            loss = objective(batch, 1)["loss"]
+        gradients.append(torch.cat([g.flatten() for g in torch.autograd.grad(loss, weights)]))
+    assert not torch.equal(*gradients)
+    assert torch.cosine_similarity(*gradients, dim=0) > 0.9
+
+
 def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
@@ -81,6 +102,20 @@ def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
     assert (broken / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
     assert log_of(broken) == log_of(whole)
     assert ["lpips" in entry for entry in log_of(whole)[:4]] == [False, False, True, True]
+
+
+def test_two_processes_learn_what_one_does(train, faces, small, tmp_path):
+    one, two = tmp_path / "one", tmp_path / "two"
+    assert train(one, "steps=4").status == 0
+    options = settings_options(*small, "steps=4")
+    launch("train", "compact", "--data", faces, "-o", two, *options)
+    ours, theirs = (
+        [entry["loss"] for entry in log_of(run) if "loss" in entry] for run in (one, two)
+    )
+    assert ours == pytest.approx(theirs, rel=1e-3)
+    assert (
+        torch.cosine_similarity(*(load_model(r).head.weight.flatten() for r in (one, two)), 0) > 0.9
+    )
 
 
 def test_the_result_is_the_moving_average(train, tmp_path):
@@ -192,6 +227,22 @@ def test_the_perceptual_distance_is_lpips(vgg):
     theirs.net.load_state_dict(ours.vgg.state_dict())
     first, second = torch.rand(2, 3, 3, 32, 32)
     torch.testing.assert_close(ours(first, second), theirs(first, second, normalize=True).flatten())
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "counts_more"), [(193, 240, True), (257, 371, True), (240, 120, False)]
+)
+def test_a_flaw_counts_more_in_an_eye_or_the_mouth(faces, small, x, y, counts_more):
+    clean = FacePairs(split_folder(faces, 0).training, 128, {"clean": 1})[[0]].on("cpu")
+    flawed = clean.given.clone()
+    flawed[..., y // 4 - 2 : y // 4 + 2, x // 4 - 2 : x // 4 + 2] += 0.5
+    plain, emphasised = (
+        CompactObjective(
+            load_recipe("compact", [*small, "model.side=128", "patch=128", f"eyes_and_mouth={n}"])
+        )(clean._replace(given=flawed), 1)["lpips"]
+        for n in (0, 4)
+    )
+    assert (emphasised > 1.7 * plain) == counts_more
 
 
 def test_repeats_show_matching_faces_more_often(faces, small):

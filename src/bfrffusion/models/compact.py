@@ -14,7 +14,6 @@ from bfrffusion.models.base import FaceModel, Progress, starting_noise, zeroed
 from bfrffusion.options import Sampling
 
 CELL = 4  # the network's finest level has one position for each CELL x CELL pixels
-WINDOW_GRID = 16  # pixels for each entry of the position map
 _POSITION_LEVEL = 2
 _NOISE_CHANNELS = 16
 _DAMAGE_OCTAVES = 5
@@ -46,14 +45,6 @@ def _enlarge(x: Tensor, factor: int) -> Tensor:
     return F.interpolate(x, scale_factor=factor, mode="bilinear")
 
 
-def windows(maps: Tensor, corners: Tensor, side: int) -> Tensor:
-    """Cut a square from each of `maps`, `(batch, channels, height, width)`, at its (top, left)."""
-    cut = [
-        m[:, y : y + side, x : x + side] for m, (y, x) in zip(maps, corners.tolist(), strict=True)
-    ]
-    return torch.stack(cut).contiguous(memory_format=torch.channels_last)
-
-
 def roughness(faces: Tensor) -> Tensor:
     """How much fine structure each octave holds, `(batch, 4 * octaves)`, on a scale near one.
 
@@ -70,6 +61,10 @@ def roughness(faces: Tensor) -> Tensor:
             measures += [change.square().mean(1).sqrt(), change.sqrt().mean(1).square()]
         grey = F.avg_pool2d(grey, 2)
     return torch.log(torch.stack(measures, 1) + 3e-4) + 4.3
+
+
+def _log_strengths(features: Tensor) -> Tensor:
+    return torch.log(features.detach().abs().mean((2, 3)) + 1e-2)
 
 
 class Block(nn.Module):
@@ -104,10 +99,12 @@ class Compact(FaceModel):
             nn.Linear(4 * _DAMAGE_OCTAVES, damage), nn.SiLU(), nn.Linear(damage, damage), nn.SiLU()
         )
         self.stem = nn.Conv2d(3 * (2 + CELL**2), widths[0], 3, padding=1)
-        cells = settings.side // WINDOW_GRID
+        cells = settings.side // (CELL << _POSITION_LEVEL)
         self.position = nn.Parameter(torch.zeros(1, widths[_POSITION_LEVEL], cells, cells))
         self.encoder = nn.ModuleList(Block(width, damage) for width in widths)
         self.down = nn.ModuleList(nn.Conv2d(a, b, 2, stride=2) for a, b in pairwise(widths))
+        self.mirror = zeroed(nn.Conv2d(widths[_POSITION_LEVEL], widths[_POSITION_LEVEL], 1))
+        self.survey = zeroed(nn.Linear(sum(widths), damage))
         self.middle = Block(widths[-1], damage)
         self.up = nn.ModuleList(nn.Conv2d(b, a, 1) for a, b in pairwise(widths))
         self.decoder = nn.ModuleList(Block(w, damage) for w in widths[:-1] for _ in range(2))
@@ -117,9 +114,10 @@ class Compact(FaceModel):
         self.octaves = zeroed(nn.Conv2d(widths[0], bands.OCTAVES, 1))
         self.derivatives = zeroed(nn.Conv2d(widths[0], bands.DERIVATIVES, 1))
 
-    def noise_shape(self, side: int) -> tuple[int, int, int]:
-        """The noise that one face, or one window, of this side needs."""
-        return _NOISE_CHANNELS, side // CELL, side // CELL
+    @property
+    def noise_shape(self) -> tuple[int, int, int]:
+        """The noise that one face needs."""
+        return _NOISE_CHANNELS, self.side // CELL, self.side // CELL
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         # The weights stay float32: only convolutions may round, never the picture itself.
@@ -128,35 +126,28 @@ class Compact(FaceModel):
         return self
 
     def _restore(self, faces: Tensor, sampling: Sampling, progress: Progress) -> Tensor:
-        noise = starting_noise(self.noise_shape(self.side), sampling.seed).to(faces.device)
+        noise = starting_noise(self.noise_shape, sampling.seed).to(faces.device)
         dtype = self._convolution_dtype
         with torch.autocast(faces.device.type, dtype) if dtype != torch.float32 else nullcontext():
             restored = self(faces.contiguous(memory_format=torch.channels_last), noise)
         progress(1)
         return restored
 
-    def forward(self, faces: Tensor, noise: Tensor, corners: Tensor | None = None) -> Tensor:
-        """Restore whole faces or, for training, one window of each, as large as `noise` covers.
-
-        `corners`, `(batch, 2)`, holds each window's top and left: multiples of WINDOW_GRID.
-        """
+    def forward(self, faces: Tensor, noise: Tensor) -> Tensor:
+        """Restore `(batch, 3, side, side)` faces, given noise of `noise_shape`."""
         damage = self.damage(roughness(faces))
-        position: Tensor = self.position
-        if corners is not None:
-            side = noise.shape[-1] * CELL
-            faces = windows(faces, corners, side)
-            position = position.expand(len(faces), -1, -1, -1)
-            position = windows(position, corners // WINDOW_GRID, side // WINDOW_GRID)
-
         x = self.stem(self._split(faces))
         skips = []
         for level, block in enumerate(self.encoder):
             if level == _POSITION_LEVEL:
-                x = x + position.to(x.dtype)
+                x = x + self.position.to(x.dtype)
             x = block(x, damage)
+            if level == _POSITION_LEVEL:
+                x = x + self.mirror(x).flip(3)
+            skips.append(x)
             if level < len(self.down):
-                skips.append(x)
                 x = self.down[level](x)
+        damage = damage + self.survey(torch.cat([_log_strengths(each) for each in skips], 1))
         x = self.middle(x, damage)
         for level in reversed(range(len(self.up))):
             x = _enlarge(self.up[level](x), 2) + skips[level]

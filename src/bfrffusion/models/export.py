@@ -21,7 +21,7 @@ class _WithItsNoise(nn.Module):
     def __init__(self, model: Compact, seed: int) -> None:
         super().__init__()
         self.model = model.float()
-        self.register_buffer("noise", starting_noise(model.noise_shape(model.side), seed))
+        self.register_buffer("noise", starting_noise(model.noise_shape, seed))
 
     def forward(self, faces: Tensor) -> Tensor:
         return self.model(faces, self.noise).clamp(0, 1)

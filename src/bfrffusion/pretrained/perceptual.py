@@ -6,6 +6,7 @@ from pathlib import Path
 
 import lpips
 import torch
+import torch.nn.functional as F
 from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
@@ -48,12 +49,19 @@ class Perceptual(nn.Module):
         # The epsilon stands under the root, since a root's gradient at zero is infinite.
         return [m * torch.rsqrt((m * m).sum(1, keepdim=True) + 1e-12) for m in maps]
 
-    def distance(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
-        """LPIPS, `(batch,)`, between two sets of `features`."""
-        terms = [
-            ((a - b).square().mean((2, 3)) * layer.model[-1].weight.flatten()).sum(1)
-            for a, b, layer in zip(first, second, self.calibration, strict=True)
-        ]
+    def distance(
+        self, first: Sequence[Tensor], second: Sequence[Tensor], emphasis: Tensor | None = None
+    ) -> Tensor:
+        """LPIPS, `(batch,)`, between two sets of `features`.
+
+        `emphasis`, `(batch, 1, height, width)`, says how many times each pixel counts.
+        """
+        terms = []
+        for a, b, layer in zip(first, second, self.calibration, strict=True):
+            squares = (a - b).square()
+            if emphasis is not None:
+                squares = squares * F.interpolate(emphasis, a.shape[2:], mode="bilinear")
+            terms.append((squares.mean((2, 3)) * layer.model[-1].weight.flatten()).sum(1))
         return torch.stack(terms).sum(0)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:

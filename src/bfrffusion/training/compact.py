@@ -1,6 +1,7 @@
 """The objective of `compact`: pixels first, then LPIPS and a discriminator as well."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -8,7 +9,8 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
 from bfrffusion.errors import UsageError
-from bfrffusion.models.compact import WINDOW_GRID, Compact, windows
+from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE
+from bfrffusion.models.compact import Compact
 from bfrffusion.models.loading import load_model_of
 from bfrffusion.pretrained.perceptual import Perceptual
 from bfrffusion.training.objective import RestorerObjective
@@ -16,8 +18,11 @@ from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
 
-_ERROR_FLOOR = 3e-5  # 45 dB: below it, an untouched clean face would drown every other gradient
-_PATCH_SPREAD = 0.36  # eyes and mouth come up most, but hair must too
+_ERROR_FLOOR = 1e-6  # a root's gradient at zero is infinite
+_PATCH_SPREAD = 0.6  # wide, so that many patches end up against an edge, where the hair is
+_VGG_STRIDE = 16
+_FEATURE_RADIUS = 0.05  # of the face's side
+_PER_FACE_RATE = 0.3  # a linear layer sees one example in a face, and a convolution hundreds
 _JUDGED_LAYERS = slice(1, 4)  # relu2_2, relu3_3, relu4_3
 
 
@@ -46,17 +51,29 @@ class Discriminator(nn.Module):
         return torch.stack(losses).mean()
 
 
-def places(recipe: CompactRecipe, generators: Sequence[torch.Generator]) -> tuple[Tensor, Tensor]:
-    """For each generator, the (top, left) of a window in the face, and of a patch in the window.
+def patch_corners(room: int, generators: Sequence[torch.Generator]) -> Tensor:
+    """For each generator, a (top, left) from 0 to `room`.
 
-    A patch keeps away from its window's edges, where the model lacks context, unless they are the
-    face's own. It lies on no grid, so that the model cannot fit VGG's pooling pattern.
+    They lie on no grid, even at an edge, so that the model cannot fit VGG's pooling pattern.
     """
-    side, margin = recipe.model.side, recipe.window - recipe.patch
-    patch = (side - recipe.patch) * (0.5 + _PATCH_SPREAD * normal([2], generators))
-    window = ((patch - margin / 2) / WINDOW_GRID).round() * WINDOW_GRID
-    window = window.clamp(0, side - recipe.window)
-    return window.long(), (patch - window).round().clamp(0, margin).long()
+    corners = (room * (0.5 + _PATCH_SPREAD * normal([2], generators))).round().long()
+    most = min(_VGG_STRIDE, room // 2 + 1)
+    margins = torch.stack([torch.randint(most, [2], generator=each) for each in generators])
+    return corners.clamp(margins, room - margins)
+
+
+def eyes_and_mouth(side: int) -> Tensor:
+    """`(1, 1, side, side)`: one at each of the three in an aligned face, and fading to zero."""
+    left_eye, right_eye, _, *mouth = torch.tensor(TEMPLATE / TEMPLATE_SIDE, dtype=torch.float32)
+    centres = torch.stack([left_eye, right_eye, (mouth[0] + mouth[1]) / 2])
+    offsets = (torch.linspace(0, 1, side) - centres[..., None]) / _FEATURE_RADIUS
+    across, down = torch.exp(-offsets.square() / 2).unbind(1)
+    return (down.T @ across)[None, None]
+
+
+def _patches(faces: Tensor, corners: Tensor, side: int) -> Tensor:
+    places = zip(faces, corners.tolist(), strict=True)
+    return torch.stack([face[:, y : y + side, x : x + side] for face, (y, x) in places])
 
 
 def _starting_model(recipe: CompactRecipe) -> Compact:
@@ -71,10 +88,11 @@ def _starting_model(recipe: CompactRecipe) -> Compact:
 
 
 class CompactObjective(RestorerObjective):
-    """Trains on one window of each face, and judges a smaller patch within it."""
+    """Compares the pixels of whole faces, and the look of one patch of each."""
 
     model: Compact
     recipe: CompactRecipe
+    emphasis: Tensor
 
     def __init__(self, recipe: CompactRecipe) -> None:
         super().__init__()
@@ -83,32 +101,37 @@ class CompactObjective(RestorerObjective):
         self.perceptual = Perceptual(recipe.vgg)
         smooth_gradients(self.perceptual.vgg)
         self.discriminator = Discriminator()
+        emphasis = 1 + recipe.eyes_and_mouth * eyes_and_mouth(recipe.model.side)
+        self.register_buffer("emphasis", emphasis, persistent=False)
         self.to(memory_format=torch.channels_last)
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        weights = [p for name, p in self.model.named_parameters() if name.endswith(".weight")]
-        taken = {id(weight) for weight in weights}
+        rate = self.recipe.learning_rate
+        per_place, per_face = (
+            [layer.weight for layer in self.model.modules() if isinstance(layer, kind)]
+            for kind in (nn.Conv2d, nn.Linear)
+        )
+        slower: dict[str, Any] = {"params": per_face, "lr": _PER_FACE_RATE * rate}
+        taken = {id(weight) for weight in per_place + per_face}
         rest = [p for p in self.parameters() if p.requires_grad and id(p) not in taken]
         return [
-            Soap(weights, self.recipe.learning_rate, self.recipe.weight_decay),
-            torch.optim.AdamW(
-                rest, self.recipe.learning_rate, (0.9, 0.99), weight_decay=0, fused=True
-            ),
+            Soap([{"params": per_place}, slower], rate, self.recipe.weight_decay),
+            torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
         ]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, generators = self.recipe, batch.generators()
-        corners, patch_corners = places(recipe, generators)
-        noise = normal(self.model.noise_shape(recipe.window), generators)
-        restored = self.model(batch.given, noise.to(batch.given.device), corners)
-        clean = windows(batch.target, corners, recipe.window)
+        noise = normal(self.model.noise_shape, generators).to(batch.given.device)
+        restored, clean = self.model(batch.given, noise), batch.target
 
-        # The logarithm makes a decibel worth the same on an easy face as on a hard one.
-        error = (restored - clean).square().mean((1, 2, 3))
-        pixel = torch.log(error + _ERROR_FLOOR).mean()
+        # Under a root, a decibel counts for more on a badly damaged face, where a wrong guess
+        # changes the person, than on a nearly clean one, which lacks only texture.
+        pixel = ((restored - clean).square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt().mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
         if progress >= recipe.perceptual_from:
-            patches = (windows(x, patch_corners, recipe.patch) for x in (restored, clean))
+            corners = patch_corners(recipe.model.side - recipe.patch, generators)
+            emphasis = self.emphasis.expand(len(clean), -1, -1, -1)
+            patches = (_patches(x, corners, recipe.patch) for x in (restored, clean, emphasis))
             terms |= self._perceptual_terms(*patches)
             terms["loss"] = (
                 terms["loss"]
@@ -117,13 +140,15 @@ class CompactObjective(RestorerObjective):
             )
         return terms
 
-    def _perceptual_terms(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
+    def _perceptual_terms(
+        self, restored: Tensor, clean: Tensor, emphasis: Tensor
+    ) -> dict[str, Tensor]:
         fake, real = self.perceptual.features(restored), self.perceptual.features(clean)
         # One backward pass serves both players, since each sees the other detached.
         frozen = {name: p.detach() for name, p in self.discriminator.named_parameters()}
         detached = [feature.detach() for feature in fake]
         return {
-            "lpips": self.perceptual.distance(fake, real).mean(),
+            "lpips": self.perceptual.distance(fake, real, emphasis).mean(),
             "adversarial": torch.func.functional_call(self.discriminator, frozen, (fake, True)),
             "discriminator": self.discriminator(real, True) + self.discriminator(detached, False),
         }

@@ -96,17 +96,18 @@ class CompactRecipe(RestorerRecipe):
     objective: Literal["compact"] = "compact"
     model: CompactSettings = CompactSettings()
     steps: PositiveInt = 6000
-    batch_size: PositiveInt = 4
-    learning_rate: PositiveFloat = 1e-3
+    batch_size: PositiveInt = 1
+    learning_rate: PositiveFloat = 7e-4
     weight_decay: NonNegativeFloat = 0.1
+    clip_norm: NonNegativeFloat = 0.5
     warm_up_until: Share = 0.005
     decay_from: Share = 0.5
     ema: Decay = 0.995
     mix: dict[str, NonNegativeFloat] = {
-        "clean": 0.04,
-        "mild": 0.14,
-        "paper": 0.43,
-        "severe": 0.14,
+        "clean": 0.03,
+        "mild": 0.13,
+        "paper": 0.40,
+        "severe": 0.19,
         "small": 0.04,
         "scan": 0.13,
         "shaken": 0.03,
@@ -119,21 +120,18 @@ class CompactRecipe(RestorerRecipe):
     faded: Share = 0.06
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
-    window: PositiveInt = 256
-    patch: Annotated[int, Field(ge=32)] = 128
+    patch: Annotated[int, Field(ge=32)] = 256
     perceptual_from: Share = 0.25
-    pixel_weight: NonNegativeFloat = 0.07
+    pixel_weight: NonNegativeFloat = 1.6
     lpips_weight: NonNegativeFloat = 0.3
-    adversarial_weight: NonNegativeFloat = 0.011
+    eyes_and_mouth: NonNegativeFloat = 4
+    adversarial_weight: NonNegativeFloat = 0.024
     vgg: str | None = None
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        if not self.patch <= self.window <= self.model.side or self.window % self.model.stride:
-            raise ValueError(
-                f"window must be a multiple of {self.model.stride}, from patch ({self.patch})"
-                f" to model.side ({self.model.side})"
-            )
+        if self.patch > self.model.side:
+            raise ValueError(f"patch must be at most model.side ({self.model.side})")
         return self
 
 

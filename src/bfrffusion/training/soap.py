@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.optimizer import ParamsT
 
 _MOMENTUM, _MEMORY = 0.95, 0.99
 _EPSILON = 1e-9
@@ -59,7 +60,7 @@ def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
 class Soap(torch.optim.Optimizer):
     """For the weights of linear layers and convolutions."""
 
-    def __init__(self, weights: Iterable[Tensor], lr: float, weight_decay: float) -> None:
+    def __init__(self, weights: ParamsT, lr: float, weight_decay: float) -> None:
         super().__init__(weights, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
