@@ -286,7 +286,7 @@ def test_minutes_end_a_run_with_its_schedule_complete(train, tmp_path, monkeypat
     def rates(run):
         return [entry["learning_rate"] for entry in log_of(tmp_path / run) if "loss" in entry]
 
-    changes = "steps=1200", "minutes=1", "warm_up_until=0", "decay_from=0"
+    changes = "steps=1200", "minutes=1", "learning_rate=1e-3", "warm_up_until=0", "decay_from=0"
     keep_time()
     assert train(tmp_path / "whole", *changes).status == 0
     assert rates("whole")[1:] == pytest.approx([n / 6000 for n in (6, 5, 4, 3, 2, 1)], abs=2e-6)
