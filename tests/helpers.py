@@ -76,6 +76,10 @@ def log_of(run):
     return [{key: value for key, value in e.items() if key != "waiting"} for e in entries]
 
 
+def losses_of(run):
+    return [entry["loss"] for entry in log_of(run) if "loss" in entry]
+
+
 def settings_options(*changes):
     return [word for change in changes for word in ("--set", change)]
 

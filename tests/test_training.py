@@ -7,7 +7,7 @@ import lpips
 import pytest
 import torch
 from filelock import FileLock
-from helpers import awakened, launch, log_of, psnr, settings_options
+from helpers import awakened, launch, log_of, losses_of, psnr, settings_options
 from PIL import Image
 from safetensors.torch import load_file
 
@@ -109,13 +109,9 @@ def test_two_processes_learn_what_one_does(train, faces, small, tmp_path):
     assert train(one, "steps=4").status == 0
     options = settings_options(*small, "steps=4")
     launch("train", "compact", "--data", faces, "-o", two, *options)
-    ours, theirs = (
-        [entry["loss"] for entry in log_of(run) if "loss" in entry] for run in (one, two)
-    )
-    assert ours == pytest.approx(theirs, rel=1e-3)
-    assert (
-        torch.cosine_similarity(*(load_model(r).head.weight.flatten() for r in (one, two)), 0) > 0.9
-    )
+    assert losses_of(one) == pytest.approx(losses_of(two), rel=1e-3)
+    heads = (load_model(run).head.weight.flatten() for run in (one, two))
+    assert torch.cosine_similarity(*heads, dim=0) > 0.9
 
 
 def test_the_result_is_the_moving_average(train, tmp_path):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import torch
 from accelerate.commands.config.config_args import load_config_from_file
-from helpers import launch, log_of, settings_options
+from helpers import launch, log_of, losses_of, settings_options
 from safetensors.torch import load_file
 
 from bfrffusion.cli import main
@@ -47,8 +47,7 @@ def same_model(first, second):
 
 def assert_close_runs(run, unbroken):
     """Sums taken in another order differ by rounding, far less than any one sample's effect."""
-    ours, theirs = ([e["loss"] for e in log_of(r) if "loss" in e] for r in (run, unbroken))
-    assert ours == pytest.approx(theirs, rel=1e-4)
+    assert losses_of(run) == pytest.approx(losses_of(unbroken), rel=1e-4)
     ours, theirs = (load_file(r / "model.safetensors") for r in (run, unbroken))
     first = load_file(unbroken / "checkpoints/step-1/model.safetensors")
     for name in ("pdum.unet.conv_out.weight", "mfem.down.0.weight"):
