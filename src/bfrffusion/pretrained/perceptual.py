@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import lpips
 import torch
@@ -13,6 +14,23 @@ from torch import Tensor, nn
 from bfrffusion.errors import ModelError
 from bfrffusion.pretrained.sources import VGG16
 from bfrffusion.pretrained.winograd import FrozenConvolution
+
+
+class _UnitLength(torch.autograd.Function):
+    """`F.normalize` over channels, with half as many passes through memory going back."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor) -> Tensor:
+        inverse = torch.rsqrt((x * x).sum(1, keepdim=True) + 1e-12)
+        unit = x * inverse
+        ctx.save_for_backward(unit, inverse)
+        return unit
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        unit, inverse = ctx.saved_tensors
+        along = (gradient * unit).sum(1, keepdim=True)
+        return torch.addcmul(gradient, unit, along, value=-1).mul_(inverse)
 
 
 class Perceptual(nn.Module):
@@ -46,8 +64,7 @@ class Perceptual(nn.Module):
         maps = self.vgg(
             self.scaling(2 * pictures - 1).contiguous(memory_format=torch.channels_last)
         )
-        # The epsilon stands under the root, since a root's gradient at zero is infinite.
-        return [m * torch.rsqrt((m * m).sum(1, keepdim=True) + 1e-12) for m in maps]
+        return [_UnitLength.apply(each) for each in maps]
 
     def distance(
         self, first: Sequence[Tensor], second: Sequence[Tensor], emphasis: Tensor | None = None
@@ -58,10 +75,11 @@ class Perceptual(nn.Module):
         """
         terms = []
         for a, b, layer in zip(first, second, self.calibration, strict=True):
-            squares = (a - b).square()
+            squares = F.mse_loss(a, b, reduction="none")  # in one pass, and one more going back
+            places = squares.movedim(1, -1) @ layer.model[-1].weight.flatten()
             if emphasis is not None:
-                squares = squares * F.interpolate(emphasis, a.shape[2:], mode="bilinear")
-            terms.append((squares.mean((2, 3)) * layer.model[-1].weight.flatten()).sum(1))
+                places = places * F.interpolate(emphasis, a.shape[2:], mode="bilinear")[:, 0]
+            terms.append(places.float().mean((1, 2)))
         return torch.stack(terms).sum(0)
 
     def forward(self, first: Tensor, second: Tensor) -> Tensor:
