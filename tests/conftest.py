@@ -138,6 +138,21 @@ def album(tmp_path, portrait, monkeypatch):
     return Path("album")
 
 
+@pytest.fixture
+def compiled_graphs(monkeypatch):
+    """What `torch.compile` traces. The graphs run as they are, since making kernels is slow."""
+    graphs, compile = [], torch.compile
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    monkeypatch.setattr(
+        torch, "compile", lambda f, options, **rest: compile(f, backend=record, **rest)
+    )
+    return graphs
+
+
 @dataclass
 class Call:
     status: int

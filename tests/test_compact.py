@@ -39,6 +39,36 @@ def test_a_face_depends_on_the_seed_but_not_on_its_batch(faces):
     assert not torch.equal(together, model.restore(faces, Sampling(seed=1)))
 
 
+@pytest.fixture
+def small():
+    torch.manual_seed(0)
+    return awakened(Compact(CompactSettings(side=64, widths=(8, 8, 8))))
+
+
+def test_a_mirrored_face_gives_the_mirrored_result(small):
+    face, noise = torch.rand(1, 3, 64, 64), torch.randn(1, *small.noise_shape)
+    mirrored = face.flip(3), noise.flip(3)
+    assert (small.estimate(*mirrored).flip(3) - small.estimate(face, noise)).abs().max() > 1e-3
+    torch.testing.assert_close(small(*mirrored).flip(3), small(face, noise))
+
+
+def test_one_view_gives_the_whole_gradient_over_a_face_and_its_mirror_image(small):
+    (face, clean), noise = torch.rand(2, 1, 3, 64, 64), torch.randn(1, *small.noise_shape)
+    faces, targets, noises = (torch.cat([x, x.flip(3)]) for x in (face, clean, noise))
+    direct, mirrored = small.estimate(faces, noises).split(1)
+    errors = small(faces, noises) - targets, (direct + mirrored.flip(3)) / 2 - clean
+    ours, whole = (torch.autograd.grad(e.square().sum(), small.stem.weight) for e in errors)
+    torch.testing.assert_close(ours, whole, rtol=1e-3, atol=1e-5)
+
+
+def test_both_views_compile_into_one_graph(small, compiled_graphs):
+    face = torch.rand(1, 3, 64, 64)
+    eager = small.restore(face, Sampling())
+    small.compile_pass()
+    torch.testing.assert_close(small.restore(face, Sampling()), eager)
+    assert len(compiled_graphs) == 1
+
+
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
 def test_half_precision_changes_nothing_visible(faces, device):
     if not getattr(torch, device).is_available():

@@ -65,6 +65,6 @@ def test_smoothing_keeps_values_and_steadies_gradients(side):
 def test_patches_often_reach_each_edge_of_the_face_and_lie_on_no_grid():
     corners = patch_corners(256, [torch.Generator().manual_seed(n) for n in range(500)])
     assert (corners.min(), corners.max()) == (0, 256)
-    assert min(near.float().mean(0).min() for near in (corners < 16, corners > 240)) > 0.15
+    assert min(near.float().mean(0).min() for near in (corners < 16, corners > 240)) > 0.1
     assert (corners % 16).flatten().bincount().max() < 1.5 * corners.numel() / 16
     assert not patch_corners(0, [torch.Generator()]).any()

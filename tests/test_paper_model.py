@@ -226,16 +226,8 @@ def test_features_command_draws_two_rows_of_maps(cli, model, portrait, tmp_path)
     assert "already exists" in cli(*command, tmp_path / "model.safetensors").err
 
 
-def test_one_compiled_graph_serves_every_step(model, faces, monkeypatch):
-    graphs, compiled, compile = [], tiny(), torch.compile
-
-    def record(graph, inputs):
-        graphs.append(graph)
-        return graph
-
-    monkeypatch.setattr(
-        torch, "compile", lambda f, options, **rest: compile(f, backend=record, **rest)
-    )
+def test_one_compiled_graph_serves_every_step(model, faces, compiled_graphs):
+    compiled = tiny()
     compiled.compile_pass()
     torch.testing.assert_close(compiled.restore(faces[:1], FEW), model.restore(faces[:1], FEW))
-    assert len(graphs) == 1
+    assert len(compiled_graphs) == 1

@@ -218,11 +218,36 @@ def test_each_player_learns_from_its_own_loss_alone(faces, small):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
-def test_the_perceptual_distance_is_lpips(vgg):
+def test_the_perceptual_distance_and_its_gradient_are_those_of_lpips(vgg):
     ours, theirs = Perceptual(str(vgg)), lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
     theirs.net.load_state_dict(ours.vgg.state_dict())
     first, second = torch.rand(2, 3, 3, 32, 32)
-    torch.testing.assert_close(ours(first, second), theirs(first, second, normalize=True).flatten())
+    first.requires_grad_()
+    distances = ours(first, second), theirs(first, second, normalize=True).flatten()
+    torch.testing.assert_close(*distances)
+    found, wanted = (torch.autograd.grad(each.sum(), first)[0] for each in distances)
+    assert (found - wanted).norm() < 0.01 * wanted.norm()
+
+
+def test_the_mirrored_view_joins_when_the_recipe_says(faces, small):
+    objective = CompactObjective(load_recipe("compact", [*small, "both_views_from=0.5"]))
+    passes = []
+    objective.model.stem.register_forward_hook(lambda *_: passes.append(progress))
+    batch = FacePairs(split_folder(faces, 0).training, 64, {"paper": 1})[[0]].on("cpu")
+    for progress in (0.4, 0.5):
+        objective(batch, progress)
+    assert passes == [0.4, 0.5, 0.5]
+
+
+@pytest.mark.parametrize(("error", "weight"), [(0.002, 2.8), (0.02, 1.7), (0.1, 1)])
+def test_a_nearly_clean_face_counts_for_more(faces, small, error, weight):
+    objective = CompactObjective(load_recipe("compact", [*small, "eyes_and_mouth=0", "patch=64"]))
+    clean = FacePairs(split_folder(faces, 0).training, 64, {"clean": 1})[[0]].on("cpu")
+    damaged = clean.given + error * torch.randn_like(clean.given).sign()
+    terms = objective(clean._replace(given=damaged), 1)  # a new model returns its input
+    plain = objective.perceptual(damaged, clean.target).item()
+    assert terms["lpips"].item() == pytest.approx(weight * plain, rel=0.03)
+    assert terms["pixel"].item() == pytest.approx(weight * (error**2 + 1e-6) ** 0.5, rel=0.03)
 
 
 @pytest.mark.parametrize(

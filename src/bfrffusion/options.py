@@ -11,7 +11,7 @@ LARGEST_SCALE = 8
 
 @dataclass(frozen=True)
 class Sampling:
-    """How a model draws its result. One-pass models use only the seed."""
+    """How a model draws its result. `compact` uses only the seed."""
 
     seed: int = 0
     steps: int = 50

@@ -1,4 +1,4 @@
-"""`compact`: a one-pass U-Net that is told how damaged its input is."""
+"""`compact`: a U-Net that is told how damaged its input is, run on a face and its mirror image."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -135,6 +135,14 @@ class Compact(FaceModel):
 
     def forward(self, faces: Tensor, noise: Tensor) -> Tensor:
         """Restore `(batch, 3, side, side)` faces, given noise of `noise_shape`."""
+        direct = self.estimate(faces, noise)
+        # Training shows every face both ways round, so one view's gradient stands for both.
+        with torch.no_grad():
+            mirrored = self.estimate(faces.flip(3), noise.flip(3)).flip(3)
+        return (direct + mirrored) / 2
+
+    def estimate(self, faces: Tensor, noise: Tensor) -> Tensor:
+        """One pass of the network. Its errors differ on a mirror image, and partly cancel."""
         damage = self.damage(roughness(faces))
         x = self.stem(self._split(faces))
         skips = []

@@ -19,7 +19,8 @@ from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
 
 _ERROR_FLOOR = 1e-6  # a root's gradient at zero is infinite
-_PATCH_SPREAD = 0.6  # wide, so that many patches end up against an edge, where the hair is
+_SLIGHT_ERROR, _SLIGHT_BONUS = 0.02, 2  # 0.02 is 34 dB
+_PATCH_SPREAD = 0.4  # wide, so that many patches end up against an edge, where the hair is
 _VGG_STRIDE = 16
 _FEATURE_RADIUS = 0.05  # of the face's side
 _PER_FACE_RATE = 0.3  # a linear layer sees one example in a face, and a convolution hundreds
@@ -69,6 +70,10 @@ def eyes_and_mouth(side: int) -> Tensor:
     offsets = (torch.linspace(0, 1, side) - centres[..., None]) / _FEATURE_RADIUS
     across, down = torch.exp(-offsets.square() / 2).unbind(1)
     return (down.T @ across)[None, None]
+
+
+def _root_error(faces: Tensor, clean: Tensor) -> Tensor:
+    return ((faces - clean).square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt()
 
 
 def _patches(faces: Tensor, corners: Tensor, side: int) -> Tensor:
@@ -122,15 +127,18 @@ class CompactObjective(RestorerObjective):
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, generators = self.recipe, batch.generators()
         noise = normal(self.model.noise_shape, generators).to(batch.given.device)
-        restored, clean = self.model(batch.given, noise), batch.target
+        restore = self.model if progress >= recipe.both_views_from else self.model.estimate
+        restored, clean = restore(batch.given, noise), batch.target
+        # A nearly clean face gives small gradients, which those of the others would drown.
+        weights = 1 + _SLIGHT_BONUS * torch.exp(-_root_error(batch.given, clean) / _SLIGHT_ERROR)
 
         # Under a root, a decibel counts for more on a badly damaged face, where a wrong guess
         # changes the person, than on a nearly clean one, which lacks only texture.
-        pixel = ((restored - clean).square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt().mean()
+        pixel = (weights * _root_error(restored, clean)).mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
         if progress >= recipe.perceptual_from:
             corners = patch_corners(recipe.model.side - recipe.patch, generators)
-            emphasis = self.emphasis.expand(len(clean), -1, -1, -1)
+            emphasis = self.emphasis * weights[:, None, None, None]
             patches = (_patches(x, corners, recipe.patch) for x in (restored, clean, emphasis))
             terms |= self._perceptual_terms(*patches)
             terms["loss"] = (

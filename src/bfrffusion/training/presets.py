@@ -27,6 +27,8 @@ _ON_A_GPU: dict[str, Any] = {
     "minutes": 9,
     "steps": 1_000_000,
     "batch_size": 16,
+    "learning_rate": 7e-4,
+    "patch": 256,
     "decay_from": 0.25,
     "validate_every": 2000,
     "checkpoint_every": 1000,

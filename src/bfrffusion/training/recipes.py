@@ -91,13 +91,13 @@ class RestorerRecipe(Recipe):
 
 
 class CompactRecipe(RestorerRecipe):
-    """The defaults take about two and a half hours on two cores."""
+    """The defaults take about an hour and a quarter on two cores."""
 
     objective: Literal["compact"] = "compact"
     model: CompactSettings = CompactSettings()
     steps: PositiveInt = 6000
     batch_size: PositiveInt = 1
-    learning_rate: PositiveFloat = 7e-4
+    learning_rate: PositiveFloat = 5e-4
     weight_decay: NonNegativeFloat = 0.1
     clip_norm: NonNegativeFloat = 0.5
     warm_up_until: Share = 0.005
@@ -106,10 +106,10 @@ class CompactRecipe(RestorerRecipe):
     mix: dict[str, NonNegativeFloat] = {
         "clean": 0.03,
         "mild": 0.13,
-        "paper": 0.40,
-        "severe": 0.19,
+        "paper": 0.38,
+        "severe": 0.22,
         "small": 0.04,
-        "scan": 0.13,
+        "scan": 0.12,
         "shaken": 0.03,
         "reposted": 0.05,
     }
@@ -120,8 +120,9 @@ class CompactRecipe(RestorerRecipe):
     faded: Share = 0.06
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
-    patch: Annotated[int, Field(ge=32)] = 256
+    patch: Annotated[int, Field(ge=32)] = 160
     perceptual_from: Share = 0.25
+    both_views_from: Share = 0.8
     pixel_weight: NonNegativeFloat = 1.6
     lpips_weight: NonNegativeFloat = 0.3
     eyes_and_mouth: NonNegativeFloat = 4
