@@ -19,12 +19,13 @@ SHARPENER = Restorer(Filter(lambda faces: 3 * faces - (faces.roll(2, 2) + faces.
 def write_video(path, frames, times=None, rotation=0, pixels="yuv420p", sound="aac", codec=None):
     with av.open(path, "w") as file:
         file.metadata["title"] = "Großmutter"
-        video = file.add_stream(codec or "libx264", 25, {"crf": "8"})
-        video.height, video.width = frames[0].shape[:2]
-        video.pix_fmt = pixels
-        video.codec_context.colorspace = video.codec_context.color_primaries = 1  # BT.709
+        video = file.add_stream(codec or "libx264", 25, {"crf": "8"} if not codec else {})
+        context = video.codec_context
+        context.height, context.width = frames[0].shape[:2]
+        context.pix_fmt = pixels
+        context.colorspace = context.color_primaries = 1  # BT.709
         if times:
-            video.time_base = video.codec_context.time_base = Fraction(1, 1000)
+            video.time_base = context.time_base = Fraction(1, 1000)
         if rotation:
             video.set_display_rotation(rotation)
         audio = sound and file.add_stream(sound, 48000, layout="mono")
@@ -249,6 +250,14 @@ def test_interlacing_odd_sides_and_a_damaged_frame_are_borne(cli, tmp_path, port
     assert [frame.time for frame in tape] == pytest.approx(np.arange(6) / 25)
     assert rgb(tape[3])[8:-8].std() < 3
     assert (len(even), even[0].width, "420" in even[0].format.name) == (5, 256, True)
+
+
+def test_a_title_that_is_not_utf_8_keeps_its_bytes(cli, tmp_path, portrait):
+    given = write_video(tmp_path / "a.mkv", [portrait[200:]] * 2, sound=None)
+    title = "Großmütter!".encode("latin-1")
+    given.write_bytes(given.read_bytes().replace("Großmutter".encode(), title))
+    assert cli("restore", given, "-o", tmp_path / "out", "--scale", 2).status == 0
+    assert title in (tmp_path / "out/a.mkv").read_bytes()
 
 
 def test_subtitles_are_copied(cli, tmp_path, portrait):

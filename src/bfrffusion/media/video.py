@@ -29,7 +29,7 @@ _READABLE = {
 def _opened(source: Path) -> Iterator[InputContainer]:
     """Faults within the block are explained too."""
     try:
-        with av.open(str(source.absolute()), options=_READABLE, metadata_errors="replace") as given:
+        with av.open(str(source.absolute()), options=_READABLE) as given:
             yield given
     except av.FFmpegError as error:
         if isinstance(error, OSError):
@@ -121,7 +121,7 @@ class _Decoder:
         return self._deinterlaced(None) if self._deinterlacer else iter([])
 
     def lost(self) -> list[str]:
-        layout = self._stream.format
+        layout = self._stream.codec_context.format
         clear = layout and any(component.is_alpha for component in layout.components)
         losses = {
             "interlacing": self._deinterlacer,
@@ -154,7 +154,8 @@ def _main_stream(given: InputContainer) -> av.VideoStream:
     streams = [s for s in given.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         raise PictureError("the file holds no video.")
-    if max(streams[0].width, streams[0].height) > LONGEST_SIDE:
+    context = streams[0].codec_context
+    if max(context.width, context.height) > LONGEST_SIDE:
         raise PictureError(f"larger than the limit of {LONGEST_SIDE} pixels a side for video.")
     return streams[0]
 
