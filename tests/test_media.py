@@ -114,6 +114,17 @@ def test_names_in_any_script_keep_their_bytes(tmp_path, suffix, dtype):
     assert read_picture(path).metadata.iptc == iptc
 
 
+def test_a_callers_tiff_gives_its_tags_while_open_and_its_pixels_once_closed(tmp_path):
+    iptc, pixels = b"\x1c\x02\x78\0\x07Grandma", random_picture(3, np.uint8).pixels
+    tags = [(Base.IPTCNAA, "I", 3, iptc, True), (Base.Artist, "s", 0, "The village studio", True)]
+    tifffile.imwrite(tmp_path / "in.tif", pixels, extratags=tags)
+    with Image.open(tmp_path / "in.tif") as image, Image.open(tmp_path / "in.tif") as closed:
+        metadata = read_picture(image).metadata
+        closed.load()
+    assert (metadata.iptc, metadata.exif[Base.Artist]) == (iptc, "The village studio")
+    assert np.array_equal(read_picture(closed).pixels, pixels)
+
+
 def test_a_tag_that_breaks_the_standard_is_dropped_alone(tmp_path, portrait):
     exif = Image.Exif()
     exif.update(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from numbers import Real
 from typing import Any
 
-from PIL import Image
+from PIL import Image, TiffTags
 from PIL.ExifTags import Base
 
 from bfrffusion.media.exif import Layout, read_tags
@@ -31,14 +31,12 @@ def read_metadata(image: Image.Image, orientation: int) -> Metadata:
     gif, tags = image.format == "GIF", read_tags(image)
     dpi = [float(x) for x in info.get("dpi", ()) if isinstance(x, Real) and float(x) > 1]
     xmp = info.get("xmp") or b""
-    # Pillow's own IPTC reader takes the raw bytes too, since writers disagree on the type.
-    tiff_data = getattr(getattr(image, "tag_v2", None), "_tagdata", {})
     return Metadata(
         icc_profile=info.get("icc_profile"),
         dpi=(dpi[0], dpi[1]) if len(dpi) == 2 else None,
         exif=tags,
         xmp=freshened(xmp.encode() if isinstance(xmp, str) else xmp, orientation) or None,
-        iptc=tiff_data.get(Base.IPTCNAA) or iptc,
+        iptc=_tiff_iptc(image) or iptc,
         comment=info.get("comment") if image.format != "PNG" else None,
         text={key: value for key, value in text.items() if key not in _CARRIED_APART},
         png_colour=_png_colour(info),
@@ -63,6 +61,18 @@ def _unread(image: Image.Image) -> Iterator[str]:
         yield "16-bit depth"
     if len(bits) > len(image.getbands()):
         yield "a further channel"
+
+
+def _tiff_iptc(image: Image.Image) -> bytes | None:
+    tags = getattr(image, "tag_v2", None)
+    if tags is None or Base.IPTCNAA not in tags:
+        return None
+    tags.tagtype[Base.IPTCNAA] = TiffTags.UNDEFINED  # Photoshop calls these bytes numbers
+    try:
+        record = tags[Base.IPTCNAA]
+    except ValueError:  # Pillow reads tags on demand, and the caller has closed the file
+        return None
+    return record if isinstance(record, bytes) else None
 
 
 def _pop_png_iptc(text: dict[str, str]) -> bytes | None:

@@ -75,9 +75,6 @@ def require_square(picture: Picture) -> None:
 def _frame(image: ImageFile.ImageFile, number: int, path: Path) -> Picture:
     if number != image.tell():
         image.seek(number)
-    if image.format == "PNG" and "transparency" in image.info and number == 0:
-        # Pillow widens 2-bit and 4-bit grey to 8 bits, but not the value that is transparent.
-        image.info["transparency"] *= {"L;2": 85, "L;4": 17}.get(str(image.tile[0].args), 1)
     picture = _from_pillow(image, read_deep_colour(image, path))
     if image.format == "PNG":
         picture.metadata.png_colour.update(_coded_colour(path))
