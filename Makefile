@@ -18,7 +18,7 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-check-wheel: .venv/dev.installed
+check-wheel:
 	PYTHON=$(PYTHON) .ci/check-wheel
 
 # Installs the package with the extra that the target names.
