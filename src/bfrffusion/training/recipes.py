@@ -91,7 +91,7 @@ class RestorerRecipe(Recipe):
 
 
 class CompactRecipe(RestorerRecipe):
-    """The defaults take about an hour and a quarter on two cores."""
+    """The defaults suit two cores, where they take a few hours at most."""
 
     objective: Literal["compact"] = "compact"
     model: CompactSettings = CompactSettings()
