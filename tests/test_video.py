@@ -14,12 +14,14 @@ from bfrffusion.faces.tracking import Tracker
 
 # Small, and with an effect that is plain to see.
 SHARPENER = Restorer(Filter(lambda faces: 3 * faces - (faces.roll(2, 2) + faces.roll(-2, 3)), 128))
+WITH_CRF = "libx264", "libvpx-vp9"
 
 
 def write_video(path, frames, times=None, rotation=0, pixels="yuv420p", sound="aac", codec=None):
     with av.open(path, "w") as file:
         file.metadata["title"] = "Großmutter"
-        video = file.add_stream(codec or "libx264", 25, {"crf": "8"} if not codec else {})
+        codec = codec or "libx264"
+        video = file.add_stream(codec, 25, {"crf": "8"} if codec in WITH_CRF else {})
         context = video.codec_context
         context.height, context.width = frames[0].shape[:2]
         context.pix_fmt = pixels
@@ -127,6 +129,14 @@ def test_bad_videos_get_one_line_each(cli, tmp_path, portrait):
     call = cli("restore", tmp_path, "-o", tmp_path / "out")
     assert (call.status, call.err.count("cut short"), call.err.count("\n")) == (1, 5, 5)
     assert not list((tmp_path / "out").glob("[!.]*"))
+
+
+def test_an_unknown_codec_is_named_as_the_cause(cli, tmp_path, portrait):
+    video = write_video(tmp_path / "old.avi", [portrait], sound=None)
+    video.write_bytes(video.read_bytes().replace(b"H264", b"ZZ99").replace(b"\0\0\1", b"ZZZ"))
+    call = cli("restore", video, "-o", tmp_path / "out")
+    assert (call.status, call.err.count("\n")) == (1, 1)
+    assert "its codec is not one that FFmpeg can decode" in call.err
 
 
 def change_between_frames(frames):

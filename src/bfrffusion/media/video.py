@@ -63,9 +63,10 @@ def rewrite_video(
 
     Gives what the result goes without.
     """
-    packets, kind = _count_packets(source), VIDEO_FORMATS[suffix]
+    kind = VIDEO_FORMATS[suffix]
     if kind == "dv":
         raise PictureError("DV can be read but not written; pass --format mkv.")
+    packets = _count_packets(source)
     with (
         _opened(source) as given,
         av.open(str(target.absolute()), "w", kind, options=_options(suffix, given)) as made,
@@ -155,6 +156,8 @@ def _main_stream(given: InputContainer) -> av.VideoStream:
     if not streams:
         raise PictureError("the file holds no video.")
     context = streams[0].codec_context
+    if context is None:
+        raise PictureError("its codec is not one that FFmpeg can decode.")
     if max(context.width, context.height) > LONGEST_SIDE:
         raise PictureError(f"larger than the limit of {LONGEST_SIDE} pixels a side for video.")
     return streams[0]
