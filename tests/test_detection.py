@@ -119,6 +119,11 @@ def test_a_wrong_detector_file_is_explained(tmp_path):
         load_yunet(tmp_path / "wrong.onnx")
 
 
+def test_one_turned_find_does_not_outvote_a_faint_upright_face(yunet, portrait):
+    page = np.hstack([cv2.GaussianBlur(portrait, (0, 0), 8), np.rot90(portrait, -1)])
+    assert [face.turns for face in find_faces(page, yunet)] == [0, 1]
+
+
 def test_a_turned_photo_beside_a_plainly_upright_one_is_found(shared, yunet, portrait):
     couple = read_picture(shared / "photos/sepia_couple.png").rgb()
     faces = find_faces(np.hstack([portrait, couple[::-1, ::-1]]), yunet)

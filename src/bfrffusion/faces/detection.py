@@ -39,7 +39,9 @@ def find_faces(rgb: np.ndarray, yunet: YuNet) -> list[Face]:
         searched.add(turns)
         new = [find for find in pyramid.finds(turns) if not any(map(find.is_same, faces))]
         faces += _confirmed(without_duplicates(new), rgb, yunet)
-    faces = [face for face in faces if face.turns == turns or face.score >= _SURE_CLOSE_UP]
+    # A single turned find may be a false one, so it casts no doubt on an upright face.
+    usual = {turns} if sum(face.turns == turns for face in faces) > 1 else {turns, 0}
+    faces = [face for face in faces if face.turns in usual or face.score >= _SURE_CLOSE_UP]
     return sorted((_refined(face, rgb, yunet) for face in faces), key=lambda face: face.centre)
 
 
