@@ -1,5 +1,6 @@
 """The compact network, and what its bundled weights achieve."""
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -104,9 +105,20 @@ def test_the_validation_faces_gain_in_lpips(restorer, validation):
     assert np.mean([float(lpips(*to_batch(pair).split(1))) for pair in pairs]) <= 0.394
 
 
-def test_clean_and_mildly_damaged_faces_come_to_no_harm(restorer, validation):
-    clean = [hq for _, hq in validation[:10]]
-    assert np.mean([psnr(restored(restorer, face), face) for face in clean]) > 40
+def test_clean_faces_come_to_no_harm(restorer, validation):
+    assert min(psnr(restored(restorer, hq), hq) for _, hq in validation[:8]) > 40
+
+
+@pytest.mark.parametrize("damage", ["mild", "severe"])
+def test_other_damage_gains_in_psnr(restorer, validation, damage):
     rng = np.random.default_rng(0)
-    pairs = [(degrade(face, "mild", rng), face) for face in clean]
-    assert np.mean([psnr(restored(restorer, lq), hq) - psnr(lq, hq) for lq, hq in pairs]) > 0
+    pairs = [(degrade(hq, damage, rng), hq) for _, hq in validation[:8]]
+    assert np.mean([psnr(restored(restorer, lq), hq) - psnr(lq, hq) for lq, hq in pairs]) > 0.5
+
+
+def test_text_over_a_damaged_face_stays_intact(restorer, validation):
+    ink = np.zeros((512, 512), np.uint8)
+    cv2.putText(ink, "PROOF 1987", (60, 320), cv2.FONT_HERSHEY_SIMPLEX, 2, 255, 5)
+    near = cv2.dilate(ink, np.ones((5, 5))) > 0
+    lettered = np.maximum(validation[0][0], ink[..., None])
+    assert psnr(restored(restorer, lettered)[near], lettered[near]) > 30
