@@ -6,7 +6,10 @@ from torchvision.transforms.functional import gaussian_blur
 
 from bfrffusion.models import bands
 
-FILTERS = [(bands.weighted_octaves, bands.OCTAVES), (bands.weighted_derivatives, bands.DERIVATIVES)]
+FILTERS = [
+    (bands.weighted_octaves, bands.OCTAVES),
+    (bands.WeightedDerivatives(), bands.DERIVATIVES),
+]
 
 
 @pytest.mark.parametrize(("weighted", "count"), FILTERS)
@@ -36,5 +39,5 @@ def test_the_first_derivative_moves_a_ramp_by_its_gain():
     ramp = torch.arange(32.0).expand(1, 3, 32, 32)
     gains = torch.zeros(1, bands.DERIVATIVES, 32, 32)
     gains[:, 0] = 0.5
-    moved = ramp + bands.weighted_derivatives(ramp, gains)
+    moved = ramp + bands.WeightedDerivatives()(ramp, gains)
     torch.testing.assert_close(moved[..., 2:-2], ramp[..., 2:-2] + 0.5)

@@ -1,6 +1,5 @@
 """Working on many files at once, in flat memory."""
 
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,11 +13,18 @@ Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
 _MOST_THREADS = 16
 
 
+def usable_cores() -> int:
+    """Unlike `os.cpu_count`, it heeds what a scheduler or a container allows this process."""
+    import cv2  # here, so that `--help` does not wait for it
+
+    return cv2.getNumberOfCPUs()
+
+
 def in_threads(
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
 ) -> Generator[Result, None, None]:
     """Results in order. Unlike a pool's `map`, it works on only `ahead` items beyond its reader."""
-    threads = ahead or min(_MOST_THREADS, os.cpu_count() or 1)
+    threads = ahead or min(_MOST_THREADS, usable_cores())
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

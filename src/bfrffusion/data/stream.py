@@ -13,6 +13,7 @@ from torch.utils.data import Dataset
 
 from bfrffusion.data.split import Example
 from bfrffusion.media.tensors import from_pixels, stacked
+from bfrffusion.parallel import in_threads
 
 _ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
 
@@ -44,7 +45,9 @@ class Samples(NamedTuple):
 
 def normal(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
     """Unit noise, `(batch, *shape)`, a row from each generator."""
-    return torch.stack([torch.randn(*shape, generator=generator) for generator in generators])
+    # A generator fills on one thread, and a GPU would stand idle meanwhile.
+    rows = in_threads(lambda generator: torch.randn(*shape, generator=generator), generators)
+    return torch.stack(list(rows))
 
 
 @lru_cache(maxsize=2)

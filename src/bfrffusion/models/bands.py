@@ -6,7 +6,7 @@ predicted for whole cells has to learn for every position within a cell.
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 
 OCTAVES = 3
 _LEVEL, _SLOPE, _CURVE, _RIPPLE = (
@@ -39,13 +39,23 @@ def weighted_octaves(pictures: Tensor, gains: Tensor) -> Tensor:
     return total
 
 
-def weighted_derivatives(pictures: Tensor, gains: Tensor) -> Tensor:
+class WeightedDerivatives(nn.Module):
     """Derivatives of brightness, times `(batch, DERIVATIVES, height, width)`, and summed.
 
     Mixed, they shift an edge, or smooth along it and sharpen across it, in any direction.
     """
-    down, across = pictures.new_tensor(_DOWN_AND_ACROSS).unbind(1)
-    kernels = down[:, None, :, None] * across[:, None, None, :]
-    grey = F.pad(pictures.mean(1, keepdim=True), (2,) * 4, mode="replicate")
-    with torch.autocast(pictures.device.type, enabled=False):  # it would round the picture
-        return (gains * F.conv2d(grey, kernels)).sum(1, keepdim=True)
+
+    taps: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        # A buffer, since a copy to a GPU would wait for all the work that is queued there.
+        taps = torch.tensor(_DOWN_AND_ACROSS, device="cpu")  # models are loaded on the meta device
+        self.register_buffer("taps", taps, persistent=False)
+
+    def forward(self, pictures: Tensor, gains: Tensor) -> Tensor:
+        down, across = self.taps.unbind(1)
+        kernels = down[:, None, :, None] * across[:, None, None, :]
+        grey = F.pad(pictures.mean(1, keepdim=True), (2,) * 4, mode="replicate")
+        with torch.autocast(pictures.device.type, enabled=False):  # it would round the picture
+            return (gains * F.conv2d(grey, kernels)).sum(1, keepdim=True)

@@ -113,6 +113,7 @@ class Compact(FaceModel):
         self.head = zeroed(nn.Conv2d(widths[0], 3 * (1 + CELL**2), 3, padding=1, bias=False))
         self.octaves = zeroed(nn.Conv2d(widths[0], bands.OCTAVES, 1))
         self.derivatives = zeroed(nn.Conv2d(widths[0], bands.DERIVATIVES, 1))
+        self.weighted_derivatives = bands.WeightedDerivatives()
 
     @property
     def noise_shape(self) -> tuple[int, int, int]:
@@ -169,7 +170,7 @@ class Compact(FaceModel):
         )
         faces = faces.contiguous()  # with three channels, planes are faster
         faces = faces + bands.weighted_octaves(faces, octaves) + self._join(self.head(x).float())
-        return faces + bands.weighted_derivatives(faces, derivatives)
+        return faces + self.weighted_derivatives(faces, derivatives)
 
     @staticmethod
     def _split(faces: Tensor) -> Tensor:

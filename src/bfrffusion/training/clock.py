@@ -3,9 +3,8 @@
 import math
 import time
 
-import torch
 from accelerate import Accelerator
-from accelerate.utils import broadcast
+from accelerate.utils import gather_object
 
 from bfrffusion.errors import UsageError
 from bfrffusion.training.recipes import Recipe
@@ -17,7 +16,7 @@ class Clock:
     """`position` runs from 0 to `recipe.steps`. Without `minutes` it is the step itself."""
 
     def __init__(self, recipe: Recipe, accelerator: Accelerator, start: int) -> None:
-        self.recipe, self.device = recipe, accelerator.device
+        self.recipe = recipe
         self.position: float = start
         self._last_tick: float | None = None
         self._seconds = math.inf
@@ -38,7 +37,7 @@ class Clock:
             self._seconds = min(now - self._last_tick, _LONGEST_STEP * self._seconds)
             share = self._seconds / (60 * self.recipe.minutes)
             # The main process's watch, so that all stop at the same step.
-            share = float(broadcast(torch.tensor([share], device=self.device)))
+            share = gather_object([share])[0]
             advance = max(advance, share * self.recipe.steps)
         self.position, self._last_tick = min(self.position + advance, self.recipe.steps), now
 

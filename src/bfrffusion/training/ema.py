@@ -4,6 +4,7 @@ import copy
 
 import torch
 from torch import Tensor
+from torch.optim.swa_utils import get_ema_multi_avg_fn
 
 from bfrffusion.models.base import StoredModel
 
@@ -19,8 +20,8 @@ class MovingAverage:
     def update(self, step: int) -> None:
         if self.decay:
             decay = min(self.decay, step / (step + 9))  # forget the first, worst steps quickly
-            for mean, new in zip(self.model.parameters(), self.trained.parameters(), strict=True):
-                mean.lerp_(new, 1 - decay)
+            means, news = (list(each.parameters()) for each in (self.model, self.trained))
+            get_ema_multi_avg_fn(decay)(means, news, step)
 
     def state_dict(self) -> dict[str, Tensor]:
         return self.model.state_dict() if self.decay else {}

@@ -17,7 +17,7 @@ from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Batch, Stream
 from bfrffusion.devices import fast_dtype
 from bfrffusion.errors import PictureError, list_some
-from bfrffusion.parallel import in_threads
+from bfrffusion.parallel import in_threads, usable_cores
 from bfrffusion.processes import join_processes
 from bfrffusion.training.recipes import Recipe
 
@@ -81,7 +81,7 @@ def steps_of(
     )
     workers = recipe.workers
     if workers is None:  # on a CPU, they would take their time from the training
-        spare = (os.cpu_count() or 1) // max(1, torch.cuda.device_count()) - 1
+        spare = usable_cores() // max(1, torch.cuda.device_count()) - 1
         workers = 0 if accelerator.device.type == "cpu" else min(_MOST_WORKERS, spare)
     pinned = accelerator.device.type == "cuda"
     batches = iter(
