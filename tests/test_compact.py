@@ -106,13 +106,13 @@ def test_the_validation_faces_gain_in_lpips(restorer, validation):
 
 
 def test_clean_faces_come_to_no_harm(restorer, validation):
-    assert min(psnr(restored(restorer, hq), hq) for _, hq in validation[:8]) > 40
+    assert min(psnr(restored(restorer, hq), hq) for _, hq in validation[:10]) > 40
 
 
 @pytest.mark.parametrize("damage", ["mild", "severe"])
 def test_other_damage_gains_in_psnr(restorer, validation, damage):
     rng = np.random.default_rng(0)
-    pairs = [(degrade(hq, damage, rng), hq) for _, hq in validation[:8]]
+    pairs = [(degrade(hq, damage, rng), hq) for _, hq in validation[:10]]
     assert np.mean([psnr(restored(restorer, lq), hq) - psnr(lq, hq) for lq, hq in pairs]) > 0.5
 
 
