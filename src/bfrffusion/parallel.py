@@ -5,6 +5,8 @@ from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
+import cv2
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
@@ -15,8 +17,6 @@ _MOST_THREADS = 16
 
 def usable_cores() -> int:
     """Unlike `os.cpu_count`, it heeds what a scheduler or a container allows this process."""
-    import cv2  # here, so that `--help` does not wait for it
-
     return cv2.getNumberOfCPUs()
 
 
