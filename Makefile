@@ -19,7 +19,7 @@ lint: .venv/dev.installed
 	$(BIN)/mypy
 
 check-wheel:
-	PYTHON=$(PYTHON) .ci/check-wheel
+	.ci/check-wheel
 
 # Installs the package with the extra that the target names.
 .venv/%.installed: pyproject.toml

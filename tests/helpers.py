@@ -7,7 +7,9 @@ import socket
 import subprocess
 import sys
 import zlib
+from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -97,6 +99,14 @@ def launch(*arguments, script=("-m", "bfrffusion"), options=()):
     done = subprocess.run(list(map(str, command)), env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def packaged_lpips():
+    """The package's own network, loaded its own way but for trusting its old-format file."""
+    import lpips
+
+    with patch.object(torch, "load", partial(torch.load, weights_only=False)):
+        return lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
 
 
 def psnr(first, second):

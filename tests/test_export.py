@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 from helpers import largest_difference
 
@@ -11,6 +10,7 @@ from bfrffusion.media.tensors import to_batch
 
 
 def test_onnxruntime_gives_what_pytorch_gives_for_any_batch(cli, tmp_path, portrait):
+    onnxruntime = pytest.importorskip("onnxruntime")
     path = tmp_path / "compact.onnx"
     assert cli("export", "-o", path, "--seed", 3).status == 0
     assert list(tmp_path.iterdir()) == [path]

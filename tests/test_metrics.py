@@ -10,12 +10,11 @@ import types
 from pathlib import Path
 
 import cv2
-import lpips
 import numpy as np
 import pytest
 import scipy.linalg
 import torch
-from helpers import psnr, weights_by_name
+from helpers import packaged_lpips, psnr, weights_by_name
 from PIL import Image
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
@@ -188,7 +187,7 @@ def test_all_six_through_the_command(cli, pair, vgg, inception, arcface, landmar
     result = json.loads(output.read_text())
     first, same = result["images"]
 
-    theirs = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    theirs = packaged_lpips()
     theirs.net.load_state_dict(Perceptual(vgg).vgg.state_dict())
     distance = theirs(*(to_batch([picture]) for picture in pair), normalize=True).item()
     a, b = load_arcface(arcface).embed(pair).astype(float)

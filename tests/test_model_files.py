@@ -156,13 +156,13 @@ def test_wrong_files_are_named_for_what_they_are(small_file, tmp_path):
         b"": "empty",
         b"<!DOCTYPE html><html>": "web page",
         b"version https://git-lfs.github.com/spec/v1": "Git LFS pointer",
-        b"\x89PNG\r\n\x1a\n\0\0": "neither a safetensors file nor a checkpoint",
+        b"\x89PNG\r\n\x1a\n\0\0": "neither a safetensors file nor a PyTorch checkpoint",
         small_file.read_bytes()[:-10]: "cut short",
         other.read_bytes()[:2000]: "cut short",
         other.read_bytes().replace(b"\x80\x3f", b"\0\0", 9): "damaged",
         other.read_bytes(): "some other network",
         foreign.read_bytes(): "some other network",
-        archive.read_bytes(): "zip archive",
+        archive.read_bytes(): "no PyTorch checkpoint",
     }.items():
         (tmp_path / "wrong.ckpt").write_bytes(content)
         with pytest.raises(ModelError, match=rf"wrong\.ckpt: .*{cause}"):

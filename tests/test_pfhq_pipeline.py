@@ -46,6 +46,7 @@ def save_parser(folder, names=CLASSES):
 
 @pytest.fixture(scope="module")
 def fairface(tmp_path_factory):
+    pytest.importorskip("onnxruntime")
     """A linear classifier with the published input and outputs."""
     nodes = [
         helper.make_node("ReduceMean", ["input"], ["colour"], axes=[2, 3], keepdims=0),

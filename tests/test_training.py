@@ -3,11 +3,10 @@ import shutil
 from collections import Counter
 from types import SimpleNamespace
 
-import lpips
 import pytest
 import torch
 from filelock import FileLock
-from helpers import awakened, launch, log_of, losses_of, psnr, settings_options
+from helpers import awakened, launch, log_of, losses_of, packaged_lpips, psnr, settings_options
 from PIL import Image
 from safetensors.torch import load_file
 
@@ -52,7 +51,7 @@ def test_a_run_learns_and_leaves_a_model_that_restores(cli, train, faces, tmp_pa
     run = tmp_path / "run"
     assert train(run, *changes, "learning_rate=3e-3", "mix={paper = 1}").status == 0
     held_out = FacePairs(split_folder(faces, 2).held_out, 64, {"paper": 1})[[0, 1]]
-    before = sum(map(psnr, held_out.given, held_out.target)) / 2
+    before = sum(map(psnr, held_out.given, held_out.target, strict=True)) / 2
     assert log_of(run)[-1]["validation_psnr"] > before + 0.3
     assert {path.name for path in (run / "checkpoints").iterdir()} == {"step-60", "step-80"}
     assert Image.open(run / "samples/step-80.jpg").size == (2 * 64, 3 * 64)
@@ -219,7 +218,7 @@ def test_each_player_learns_from_its_own_loss_alone(faces, small):
 
 @pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
 def test_the_perceptual_distance_and_its_gradient_are_those_of_lpips(vgg):
-    ours, theirs = Perceptual(str(vgg)), lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+    ours, theirs = Perceptual(str(vgg)), packaged_lpips()
     theirs.net.load_state_dict(ours.vgg.state_dict())
     first, second = torch.rand(2, 3, 3, 32, 32)
     first.requires_grad_()

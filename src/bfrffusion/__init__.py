@@ -1,5 +1,6 @@
 """Blind face restoration."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -8,6 +9,11 @@ from bfrffusion.errors import BfrffusionError
 if TYPE_CHECKING:
     from bfrffusion.restorer import Restorer
     from bfrffusion.result import RestoredFace, Result
+
+# These libraries report their use to their makers, unless told otherwise before they are imported.
+os.environ.update(
+    GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1"
+)
 
 __all__ = ["BfrffusionError", "RestoredFace", "Restorer", "Result"]
 

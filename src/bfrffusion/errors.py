@@ -2,6 +2,7 @@
 
 import errno
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -67,6 +68,11 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
+        if error.name == "onnxruntime" and sys.version_info >= (3, 15):
+            raise BfrffusionError(
+                "ONNX files need onnxruntime, which has no build for Python 3.15 yet;"
+                " use Python 3.14, or a PyTorch file."
+            ) from error
         raise BfrffusionError(
             f"This needs {str(error.name).partition('.')[0]}, which comes with the '{extra}' extra."
             f" Run: pip install {_requirement(extra)}"

@@ -3,12 +3,10 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
 """Passes items on, given their number and a description, and may show the progress."""
 
@@ -16,13 +14,13 @@ _MOST_THREADS = 16
 
 
 def usable_cores() -> int:
-    """Unlike `os.cpu_count`, it heeds what a scheduler or a container allows this process."""
+    """Unlike `os.process_cpu_count`, it also heeds a container's quota."""
     return cv2.getNumberOfCPUs()
 
 
-def in_threads(
+def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
-) -> Generator[Result, None, None]:
+) -> Generator[Result]:
     """Results in order. Unlike a pool's `map`, it works on only `ahead` items beyond its reader."""
     threads = ahead or min(_MOST_THREADS, usable_cores())
     pending: deque[Future[Result]] = deque()

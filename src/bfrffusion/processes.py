@@ -4,7 +4,7 @@ import atexit
 import os
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import torch
 
@@ -15,10 +15,8 @@ from bfrffusion.parallel import Track
 if TYPE_CHECKING:
     from accelerate import PartialState
 
-Item = TypeVar("Item")
 
-
-def join_processes(patience: timedelta, device: str = "auto") -> "PartialState":
+def join_processes(patience: timedelta, device: str = "auto") -> PartialState:
     """A process waits for the others as long as the first call's `patience`."""
     with needs_extra("paper"):
         from accelerate import PartialState
@@ -46,17 +44,19 @@ class Crew:
             self.device = self.device if state.device.type == "cpu" else state.device
         self.is_main, self._track = self.index == 0, track
 
-    def batches(self, items: Sequence[Item], size: int) -> list[Sequence[Item]]:
+    def batches[Item](self, items: Sequence[Item], size: int) -> list[Sequence[Item]]:
         """This process's. They are cut alike for any number of processes."""
         starts = range(0, len(items), size)[self.index :: self.size]
         return [items[start : start + size] for start in starts]
 
-    def share(self, items: Sequence[Item], doing: str, size: int = 1) -> Iterator[Sequence[Item]]:
+    def share[Item](
+        self, items: Sequence[Item], doing: str, size: int = 1
+    ) -> Iterator[Sequence[Item]]:
         """The same, with the main process showing its progress."""
         mine = self.batches(items, size)
         yield from self._track(mine, len(mine), doing) if self._track and self.is_main else mine
 
-    def gather(self, mine: list[Item]) -> list[Item]:
+    def gather[Item](self, mine: list[Item]) -> list[Item]:
         """Wait for the others, and give every process's items."""
         if self.size == 1:
             return mine

@@ -2,12 +2,10 @@
 
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, TextIO, TypeVar
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rich.progress import Progress
-
-Item = TypeVar("Item")
 
 
 def _printable(line: str, stream: TextIO) -> str:
@@ -51,7 +49,7 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def progress_bar(shown: bool = True) -> "Progress":
+def progress_bar(shown: bool = True) -> Progress:
     """A bar on standard error, shown only on a terminal. Descriptions are plain text."""
     from rich import progress
     from rich.console import Console
@@ -71,7 +69,7 @@ def progress_bar(shown: bool = True) -> "Progress":
     )
 
 
-def tracked(items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
+def tracked[Item](items: Iterable[Item], total: int, description: str) -> Iterator[Item]:
     """The items, under a progress bar."""
     with progress_bar() as bar:
         yield from bar.track(items, total, description=description)

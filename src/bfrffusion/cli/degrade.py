@@ -32,7 +32,7 @@ def degrade(
     raise Exit(0 if write_set(DamagedSet(clean, output, preset, seed, size, overwrite)) else 1)
 
 
-def write_set(damaged: "DamagedSet") -> bool:
+def write_set(damaged: DamagedSet) -> bool:
     """True if no face failed."""
     total, failed = len(damaged.sources), 0
     for fault in filter(None, tracked(damaged.write(), total, "Degrading")):

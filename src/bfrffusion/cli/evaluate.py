@@ -125,7 +125,7 @@ def _check_outputs(outputs: dict[str, Path | None], overwrite: bool, inputs: lis
             raise UsageError(f"{path} cannot be written, since {folder} takes no new files.")
 
 
-def _show(evaluation: "Evaluation") -> None:
+def _show(evaluation: Evaluation) -> None:
     from bfrffusion.evaluation.tables import breakdown, overview
 
     for table in overview(evaluation) + [breakdown(evaluation, c) for c in evaluation.groups]:
@@ -137,7 +137,7 @@ def _show(evaluation: "Evaluation") -> None:
         say(f"Warning: {warning}", problem=True)
 
 
-def _writers(reports: dict[str, Path | None]) -> dict[Path, Callable[["Evaluation", Path], None]]:
+def _writers(reports: dict[str, Path | None]) -> dict[Path, Callable[[Evaluation, Path], None]]:
     from bfrffusion.evaluation.exports import write_json, write_pictures_csv, write_summary_csv
 
     writers = {"json": write_json, "csv": write_pictures_csv, "summary": write_summary_csv}

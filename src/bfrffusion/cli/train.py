@@ -56,7 +56,7 @@ def train(
 class _Terminal:
     """Shows a run as a progress bar, with a line for each entry of its log."""
 
-    def __init__(self, bar: "Progress", recipe: "Recipe") -> None:
+    def __init__(self, bar: Progress, recipe: Recipe) -> None:
         self.bar, self.recipe = bar, recipe
 
     def started(self, step: int) -> None:

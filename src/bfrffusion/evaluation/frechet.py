@@ -28,7 +28,7 @@ class Statistics:
         values, vectors = np.linalg.eigh(self.covariance)
         return vectors * np.sqrt(values.clip(0))
 
-    def distance_to(self, other: "Statistics") -> float:
+    def distance_to(self, other: Statistics) -> float:
         """In a symmetric form, which stays real for the singular covariances of small sets."""
         shared = np.linalg.eigvalsh(self._root.T @ other.covariance @ self._root)
         spread = self.covariance.trace() + other.covariance.trace()

@@ -41,7 +41,7 @@ class Face:
         box = x, y, float(size[0]), float(size[1])
         return replace(self, box=box, landmarks=transform(matrix, self.landmarks))
 
-    def is_same(self, other: "Face") -> bool:
+    def is_same(self, other: Face) -> bool:
         (x1, y1, w1, h1), (x2, y2, w2, h2) = self.box, other.box
         across, down = min(x1 + w1, x2 + w2) - max(x1, x2), min(y1 + h1, y2 + h2) - max(y1, y2)
         return max(across, 0) * max(down, 0) >= _SAME_FACE * min(w1 * h1, w2 * h2)

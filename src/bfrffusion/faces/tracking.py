@@ -104,8 +104,8 @@ def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
 def _motion(before: np.ndarray, after: np.ndarray, to_patch: np.ndarray) -> np.ndarray | None:
     """The turn, zoom and shift of a face between two frames, if most of it agrees on one."""
     first, second = (cv2.convertScaleAbs(warp(x, to_patch, (_PATCH,) * 2)) for x in (before, after))
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(first, second, _GRID, None)
-    found = found.ravel() == 1
+    moved, status, _ = cv2.calcOpticalFlowPyrLK(first, second, _GRID, None)
+    found = status.ravel() == 1
     if found.mean() < 0.5:
         return None
     fit, agree = cv2.estimateAffinePartial2D(_GRID[found], moved[found], ransacReprojThreshold=1.5)

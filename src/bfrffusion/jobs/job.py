@@ -54,9 +54,7 @@ class Job:
         """Aligned faces are small, so a whole batch of them can be held."""
         return self.restorer.batch_size if self.choices.aligned else 1
 
-    def run(
-        self, batches: Iterable[Sequence[Task]], progress: Progress
-    ) -> Generator[Outcome, None, None]:
+    def run(self, batches: Iterable[Sequence[Task]], progress: Progress) -> Generator[Outcome]:
         """Outcomes in order. `progress` is called with the share done of the current batch."""
         with closing(in_threads(self._read, batches, ahead=1)) as read:
             restored = (self._restore(batch, progress) for batch in read)

@@ -80,7 +80,7 @@ class Layout:
     """A maker's note points into itself by offsets from the block's start."""
 
     @classmethod
-    def of(cls, image: Image.Image, tags: Tags) -> "Layout":
+    def of(cls, image: Image.Image, tags: Tags) -> Layout:
         block = (image.info.get("exif") or b"").removeprefix(_PREFIX)
         note = tags.get(IFD.Exif, {}).get(Base.MakerNote)
         place = block.find(note) if isinstance(note, bytes) and len(note) > _HEADER else 0

@@ -102,7 +102,7 @@ class _Decoder:
         self._stream, self._damaged = stream, 0
         self._deinterlacer: Graph | None = None
 
-    def frames(self, packet: "av.Packet[Any]") -> Iterator[av.VideoFrame]:
+    def frames(self, packet: av.Packet[Any]) -> Iterator[av.VideoFrame]:
         try:
             frames = self._stream.decode(packet)
         except av.InvalidDataError:

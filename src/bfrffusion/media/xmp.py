@@ -48,7 +48,7 @@ def _turn_regions(document: minidom.Document, mirror: bool, turns: int) -> None:
         fields = dict(_properties(area, _AREA))
         try:
             x, y, w, h = (float(fields[name].nodeValue) for name in "xywh")
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             continue
         for name, value in zip("xywh", _turned(x, y, w, h, mirror, turns), strict=True):
             fields[name].nodeValue = f"{value:.6g}"

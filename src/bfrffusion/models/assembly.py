@@ -1,7 +1,6 @@
 """Strict loading of weights into a network."""
 
 from collections.abc import Callable, Mapping
-from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -9,10 +8,10 @@ from torch import Tensor
 from bfrffusion.errors import ModelError, list_some
 from bfrffusion.models.base import StoredModel
 
-Model = TypeVar("Model", bound=StoredModel)
 
-
-def assemble(build: Callable[[], Model], weights: Mapping[str, Tensor]) -> Model:
+def assemble[Model: StoredModel](
+    build: Callable[[], Model], weights: Mapping[str, Tensor]
+) -> Model:
     """Build on the meta device, then adopt `weights`, which must fit exactly."""
     with torch.device("meta"):
         model = build()

@@ -7,7 +7,6 @@ from pathlib import Path
 from torch import Tensor
 
 from bfrffusion.errors import ModelError, UsageError, needs_extra
-from bfrffusion.models.assembly import Model
 from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, model_within
 from bfrffusion.models.weight_files import read_weights
@@ -30,7 +29,7 @@ def load_model(source: str | os.PathLike[str]) -> FaceModel:
     return model
 
 
-def load_model_of(kind: type[Model], source: str | os.PathLike[str]) -> Model:
+def load_model_of[Model: StoredModel](kind: type[Model], source: str | os.PathLike[str]) -> Model:
     model = load_any_model(source)
     if not isinstance(model, kind):
         raise UsageError(f"{source} holds a '{model.kind}' model, where a '{kind.kind}' is needed.")

@@ -5,11 +5,11 @@ import zipfile
 import zlib
 from pathlib import Path
 
-import torch
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from bfrffusion.errors import ModelError
+from bfrffusion.pretrained.published import OLD_FORMAT, unpickle
 
 
 def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -19,6 +19,8 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     if start[8:9] == b"{":
         return _read_safetensors(path)
     if start.startswith(b"PK"):
+        _require_whole(path)
+    if start.startswith((b"PK", OLD_FORMAT)):
         return _read_checkpoint(path), {}
     if not start:
         raise ModelError("the file is empty.")
@@ -26,7 +28,7 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         raise ModelError("this is a Git LFS pointer, not the model; run git lfs pull.")
     if start.lstrip().lower().startswith((b"<!doctype", b"<html")):
         raise ModelError("this is a web page, not the model; download it again in a browser.")
-    raise ModelError("this is neither a safetensors file nor a checkpoint of PyTorch 1.6 or later.")
+    raise ModelError("this is neither a safetensors file nor a PyTorch checkpoint.")
 
 
 def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
@@ -39,23 +41,26 @@ def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
         ) from error
 
 
-def _read_checkpoint(path: Path) -> dict[str, Tensor]:
+def _require_whole(path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
             whole = archive.testzip() is None  # torch.load would not look at the checksums
-    except (zipfile.BadZipFile, zlib.error, EOFError):
+    except zipfile.BadZipFile, zlib.error, EOFError:
         whole = False
     if not whole:
         raise ModelError("this checkpoint is cut short or damaged; download it again.")
+
+
+def _read_checkpoint(path: Path) -> dict[str, Tensor]:
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True, mmap=True)
+        content = unpickle(path)
     except pickle.UnpicklingError as error:
         raise ModelError(
             "this checkpoint holds Python objects besides tensors, and loading those could run"
             " code. Save its state_dict alone."
         ) from error
-    except RuntimeError as error:
-        raise ModelError("this is a zip archive, but no PyTorch checkpoint.") from error
+    except (RuntimeError, EOFError) as error:
+        raise ModelError("this is cut short, or is no PyTorch checkpoint.") from error
     weights = content.get("state_dict", content) if isinstance(content, dict) else content
     if not isinstance(weights, dict) or not all(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in weights.items()

@@ -54,7 +54,7 @@ def sharpness_of(grey: np.ndarray) -> float:
 class Selection:
     """Takes candidates in the order given. The first of each group go to the test split."""
 
-    def __init__(self, rules: Rules, real: "RealPeople | None") -> None:
+    def __init__(self, rules: Rules, real: RealPeople | None) -> None:
         self.rules, self.real, self.seen = rules, real, Seen()
         self.members: dict[Group, list[Member]] = {group: [] for group in GROUPS}
         self.removed: Counter[str] = Counter()

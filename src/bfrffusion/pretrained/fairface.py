@@ -4,12 +4,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 import torch
 from torch import Tensor
 from torchvision.models import resnet34
 
-from bfrffusion.errors import ModelError
+from bfrffusion.errors import ModelError, needs_extra
 from bfrffusion.media.tensors import to_batch, to_imagenet
 from bfrffusion.pretrained.published import with_weights
 from bfrffusion.pretrained.sources import FAIRFACE
@@ -52,6 +51,8 @@ class FairFace:
 
 
 def _onnx(path: Path) -> Choices:
+    with needs_extra("pfhq"):
+        import onnxruntime
     try:
         session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
     except Exception as error:  # onnxruntime's errors share no other base

@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
 from bfrffusion.errors import ModelError
+from bfrffusion.pretrained.published import read_pickled
 from bfrffusion.pretrained.sources import VGG16
 from bfrffusion.pretrained.winograd import FrozenConvolution
 
@@ -33,6 +34,15 @@ class _UnitLength(torch.autograd.Function):
         return torch.addcmul(gradient, unit, along, value=-1).mul_(inverse)
 
 
+def _calibrated_lpips() -> Any:
+    """The package's network with a random VGG. It cannot read its own calibration's old format."""
+    with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision the old way
+        whole = lpips.LPIPS(pretrained=False, net="vgg", pnet_rand=True, verbose=False)
+    calibration = read_pickled(Path(lpips.__file__).parent / "weights/v0.1/vgg.pth")
+    whole.load_state_dict(calibration, strict=False)
+    return whole
+
+
 class Perceptual(nn.Module):
     """The `lpips` package's network and calibration, with the VGG weights taken from the hub."""
 
@@ -40,8 +50,7 @@ class Perceptual(nn.Module):
 
     def __init__(self, vgg_file: str | Path | None = None) -> None:
         super().__init__()
-        with warnings.catch_warnings(action="ignore"):  # lpips calls torchvision the old way
-            whole = lpips.LPIPS(net="vgg", pnet_rand=True, verbose=False)
+        whole = _calibrated_lpips()
         self.scaling, self.vgg, self.calibration = whole.scaling_layer, whole.net, whole.lins
         path = VGG16.locate(vgg_file)
         # lpips groups the layers into slices, but keeps torchvision's numbers.

@@ -60,7 +60,7 @@ def _convolve(x: Tensor, kernels: Tensor) -> Tensor:
 
 class _Convolution(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, layer: "FrozenConvolution") -> Tensor:
+    def forward(ctx: Any, x: Tensor, layer: FrozenConvolution) -> Tensor:
         ctx.layer = layer
         return _convolve(x, layer.kernels).add_(layer.bias[:, None, None]).detach()
 

@@ -46,7 +46,7 @@ class Run:
         try:
             stored = json.loads(self._description.read_text(encoding="utf-8"))
             version, before = stored["format"], stored["recipe"] | {"data": stored["faces"]}
-        except (OSError, ValueError, KeyError, TypeError):
+        except OSError, ValueError, KeyError, TypeError:
             if self.folder.is_file() or any(self.folder.glob("[!.]*")):
                 raise UsageError(
                     f"{self.folder} holds other things; give the run a folder of its own."

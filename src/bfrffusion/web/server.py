@@ -21,7 +21,7 @@ _LOOPBACK = ["127.0.0.1", "localhost"]
 def serving(restorer: Restorer, host: str, port: int | None, megabytes: int) -> Iterator[str]:
     """Gives the page's address. Afterwards, no upload and no result is left on the disk."""
     with tempfile.TemporaryDirectory(prefix="bfrffusion-") as folder:
-        os.environ.update(GRADIO_TEMP_DIR=folder, GRADIO_ANALYTICS_ENABLED="False")
+        os.environ["GRADIO_TEMP_DIR"] = folder
         blocks = Page(restorer, Path(folder)).blocks
         # Or a web site could reach the page by pointing a name of its own at this machine.
         names = Middleware(TrustedHostMiddleware, _LOOPBACK if host in _LOOPBACK else ["*"])

@@ -27,13 +27,13 @@ AllowUnbalanced = Annotated[
 ]
 
 
-def assemble_crew(device: str) -> "Crew":
+def assemble_crew(device: str) -> Crew:
     from bfrffusion.processes import Crew
 
     return Crew(device, tracked)
 
 
-def finish(crew: "Crew", faults: list[str], done: str) -> None:
+def finish(crew: Crew, faults: list[str], done: str) -> None:
     if crew.is_main:
         for fault in faults:
             say(fault, problem=True)

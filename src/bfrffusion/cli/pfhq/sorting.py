@@ -73,7 +73,7 @@ def select(
 
 def real_people(
     faces: Path | None, arcface: Path | None, device: str, min_angle: float
-) -> "RealPeople | None":
+) -> RealPeople | None:
     if not faces:
         if arcface:
             raise UsageError("--arcface has nothing to compare with: add --real-faces DIR.")
@@ -86,13 +86,13 @@ def real_people(
     return real
 
 
-def passed_over(selection: "Selection") -> str:
+def passed_over(selection: Selection) -> str:
     removed = [f"{number:,} {reason}" for reason, number in selection.removed.items() if number]
     return f"Passed over: {', '.join(removed) or 'none'}."
 
 
 def deliver(
-    selection: "Selection", sources: Path, output: Path, labels: str, allow_unbalanced: bool
+    selection: Selection, sources: Path, output: Path, labels: str, allow_unbalanced: bool
 ) -> None:
     """Say what was removed and what is lacking, and write the set if it may be written."""
     from bfrffusion.pfhq.layout import write_set
