@@ -9,7 +9,6 @@ from bfrffusion.faces.geometry import (
     TEMPLATE,
     alignment,
     cut_out,
-    quarter_turns,
     scaling,
     transform,
 )
@@ -81,14 +80,6 @@ def test_touching_faces_never_paint_over_each_other(zoom):
         x, y = face.round().astype(int).T
         for painter, share in enumerate(shares):
             assert (share[y, x] == (255 if painter == owner else 0)).all()
-
-
-@pytest.mark.parametrize("turns", range(4))
-def test_quarter_turns_move_points_as_numpy_moves_pixels(turns):
-    pixels = np.arange(35).reshape(5, 7)
-    points = np.dstack(np.meshgrid(range(7), range(5)))
-    x, y = transform(quarter_turns(turns, (7, 5)), points).astype(int).transpose(2, 0, 1)
-    assert np.array_equal(np.rot90(pixels, turns)[y, x], pixels)
 
 
 def test_scaling_keeps_the_outer_edges_in_place():

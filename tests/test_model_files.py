@@ -18,7 +18,7 @@ from bfrffusion.models.compact import Compact, CompactSettings
 from bfrffusion.models.format import save_model
 from bfrffusion.models.loading import BUNDLED, load_model
 from bfrffusion.options import Sampling
-from bfrffusion.pretrained.sources import YUNET
+from bfrffusion.pretrained.sources import FAIRFACE
 
 SMALL = CompactSettings(side=64, widths=(8, 8, 16), damage_width=4)
 
@@ -198,9 +198,9 @@ def test_a_mistyped_path_is_not_sent_to_the_hub(hub, typo):
 
 
 def test_a_download_with_another_hash_is_refused(hub, tmp_path):
-    (tmp_path / YUNET.filename).write_bytes(b"something else")
-    with pytest.raises(ModelError, match=r"SHA-256.*--detector"):
-        YUNET.locate()
+    (tmp_path / FAIRFACE.filename).write_bytes(b"something else")
+    with pytest.raises(ModelError, match=r"SHA-256.*--fairface"):
+        FAIRFACE.locate()
 
 
 def test_a_failed_download_says_how_to_pass_the_file(hub, monkeypatch):
@@ -208,8 +208,8 @@ def test_a_failed_download_says_how_to_pass_the_file(hub, monkeypatch):
         raise ConnectionError
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", fail)
-    with pytest.raises(ModelError, match=r"Could not download.*--detector"):
-        YUNET.locate()
+    with pytest.raises(ModelError, match=r"Could not download.*--fairface"):
+        FAIRFACE.locate()
 
 
 def test_a_missing_extra_is_named(cli, tiny_checkpoint, monkeypatch, tmp_path):

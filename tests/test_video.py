@@ -206,8 +206,8 @@ def test_a_faces_past_moves_with_it():
     np.testing.assert_allclose(mixed, 0.8 * first + 0.2 * second, atol=1e-5)
 
 
-def presences(yunet, frames):
-    tracker = Tracker(yunet)
+def presences(detector, frames):
+    tracker = Tracker(detector)
     return [[track.presence for track in tracker.advance(frame)] for frame in frames]
 
 

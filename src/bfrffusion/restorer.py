@@ -12,17 +12,17 @@ import torch
 
 from bfrffusion.composition import Composition, Place, nearest_the_middle, places_of, whole_picture
 from bfrffusion.devices import choose_device, fast_dtype, without_tf32
-from bfrffusion.faces.detection import find_faces
 from bfrffusion.faces.geometry import cut_out
 from bfrffusion.faces.tracking import Tracker
 from bfrffusion.media.picture import Picture, to_floats, to_integers
 from bfrffusion.media.reading import Source, read_picture
 from bfrffusion.media.tensors import to_arrays, to_batch
 from bfrffusion.models.base import FaceModel, Progress, ignore_progress
+from bfrffusion.models.detector.finder import FaceFinder
+from bfrffusion.models.detector.loading import load_detector
 from bfrffusion.models.loading import load_model
 from bfrffusion.options import Choices, Sampling
 from bfrffusion.pretrained.upscaler import Upscaler, load_upscaler
-from bfrffusion.pretrained.yunet import YuNet, load_yunet
 from bfrffusion.result import Result
 
 _CPU_BATCH, _GPU_BATCH = 1, 8
@@ -55,7 +55,7 @@ class Restorer:
         """Load "compact", a model file or a hub id.
 
         `exact` gives the model's own output in float32, with no colour anchoring.
-        `steps` and `sampler` are for diffusion models. `detector` is a YuNet ONNX file, and
+        `steps` and `sampler` are for diffusion models. `detector` is a file of ours or YuNet's, and
         `upscaler` a file that spandrel loads, for the background. `compile` spends minutes on the
         first face to make later ones faster; such a restorer is for one thread.
         """
@@ -69,9 +69,9 @@ class Restorer:
         return cls(network, sampling, exact, detector, background)
 
     @cached_property
-    def detector(self) -> YuNet:
+    def detector(self) -> FaceFinder:
         """Loaded on first use, which aligned faces never make."""
-        return load_yunet(self.detector_file)
+        return load_detector(self.detector_file)
 
     @property
     def batch_size(self) -> int:
@@ -140,7 +140,7 @@ class Restorer:
     def _places(self, picture: Picture, choices: Choices) -> list[Place]:
         if choices.aligned:
             return [whole_picture(picture, self.model.side)]
-        return places_of(find_faces(picture.rgb(), self.detector), self.model.side)
+        return places_of(self.detector(picture.rgb()), self.model.side)
 
     def _compose(
         self, jobs: Sequence[tuple[Picture, list[Place]]], choices: Choices, progress: Progress

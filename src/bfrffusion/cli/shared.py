@@ -12,7 +12,10 @@ def network_file(help: str) -> Any:
 
 
 ArcFaceFile = Annotated[Path | None, network_file("The ResNet-18 ArcFace, for identity.")]
-Detector = Annotated[Path | None, Option(exists=True, dir_okay=False, help="A YuNet ONNX file.")]
+Detector = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="A detector that you trained, or a YuNet ONNX file."),
+]
 Model = Annotated[str, Option(help="compact, a model file or a hub id.")]
 Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(help="Seed of the noise that every face starts from.")]

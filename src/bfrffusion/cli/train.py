@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import progress_bar, say
-from bfrffusion.errors import needs_extra
+from bfrffusion.errors import UsageError, needs_extra
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -38,12 +38,18 @@ def train(
     with needs_extra("train"):
         from bfrffusion.training import loop
         from bfrffusion.training.presets import load_recipe
+        from bfrffusion.training.recipes import DetectorRecipe
         from bfrffusion.training.run import Run
-    from bfrffusion.data.split import split_folder
+    from bfrffusion.data.split import split_folder, split_labelled
     from bfrffusion.devices import tune_process_for_training
 
     settings = load_recipe(recipe, changes or [])
-    faces = split_folder(data, settings.validation_faces, inputs, skip=output)
+    if not isinstance(settings, DetectorRecipe):
+        faces = split_folder(data, settings.validation_faces, inputs, skip=output)
+    elif inputs:
+        raise UsageError("The detector learns from labelled photographs, and takes no --inputs.")
+    else:
+        faces = split_labelled(data, settings.validation_faces, skip=output)
     tune_process_for_training()
     bar = progress_bar()
     try:

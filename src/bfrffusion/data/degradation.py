@@ -50,11 +50,11 @@ class Damage:
         if self.sharpening:
             x = x + self.sharpening * (x - cv2.GaussianBlur(x, (0, 0), rng.uniform(0.7, 2)))
         x = x + self.noise * rng.standard_normal(x.shape, dtype=np.float32)
-        decoded = _through_jpeg(x.round().clip(0, 255).astype(np.uint8), self.quality)
+        decoded = through_jpeg(x.round().clip(0, 255).astype(np.uint8), self.quality)
         if self.second_quality:
             top, left = rng.integers(8, size=2).tolist()
             shifted = cv2.copyMakeBorder(decoded, top, 0, left, 0, cv2.BORDER_REFLECT)
-            decoded = _through_jpeg(shifted, self.second_quality)[top:, left:]
+            decoded = through_jpeg(shifted, self.second_quality)[top:, left:]
         return cv2.resize(decoded, (width, height), interpolation=self.enlarge)
 
     def apply_to_any_size(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -76,7 +76,7 @@ class Damage:
         return cv2.filter2D(face, -1, kernel / kernel.sum())
 
 
-def _through_jpeg(rgb: np.ndarray, quality: int) -> np.ndarray:
+def through_jpeg(rgb: np.ndarray, quality: int) -> np.ndarray:
     bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
     _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
     decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)

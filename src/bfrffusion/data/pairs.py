@@ -9,13 +9,13 @@ import numpy as np
 from bfrffusion.data import variations
 from bfrffusion.data.degradation import DAMAGE_SIDE, degrade
 from bfrffusion.data.split import Example
-from bfrffusion.data.stream import Stream
+from bfrffusion.data.stream import PairStream
 from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
 
 
 @dataclass(frozen=True)
-class FacePairs(Stream):
+class FacePairs(PairStream):
     """An example that has no damaged file of its own is damaged on the fly."""
 
     mix: Mapping[str, float]

@@ -43,6 +43,20 @@ def split_folder(
         examples = [Example(file) for file in _clean_faces(folder, skip)]
     else:
         examples = [Example(*files) for files in match([folder, inputs], skip).values()]
+    return _split(folder, examples, held_out)
+
+
+def split_labelled(folder: Path, held_out: int, skip: Path | None = None) -> Split:
+    """The same for photographs that each have their labels in a JSON file of the same name."""
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: no such folder.")
+    examples = [Example(file.with_suffix(".json"), file) for file in own_pictures(folder, skip)]
+    if bare := [example.given for example in examples if not example.target.is_file()]:
+        raise UsageError(f"These pictures have no .json file of labels: {list_some(bare)}.")
+    return _split(folder, examples, held_out)
+
+
+def _split(folder: Path, examples: list[Example], held_out: int) -> Split:
     if len(examples) <= held_out:
         raise UsageError(
             f"{folder} has {len(examples)} pictures, but training needs more than"

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -55,17 +55,40 @@ def _shuffled(count: int, seed: int, epoch: int) -> np.ndarray:
     return np.random.default_rng([seed, _ORDER, epoch]).permutation(count)
 
 
+class Movable[B](Protocol):
+    def on(self, device: torch.device | str) -> B: ...
+
+
 @dataclass(frozen=True)
-class Stream(Dataset[Samples], ABC):
+class Stream[B = Batch](Dataset[Movable[B]], ABC):
     """Sample N depends only on N and the seed, so any process can make it at any time."""
 
     examples: Sequence[Example]
-    side: int
     seed: int = field(default=0, kw_only=True)
 
     @abstractmethod
-    def read(self, example: Example) -> list[np.ndarray]:
+    def read(self, example: Example) -> object:
         """The example's files, decoded. Raises PictureError for one that cannot be trained on."""
+
+    @abstractmethod
+    def __getitem__(self, numbers: Sequence[int]) -> Movable[B]:
+        """These samples, which become a batch on a device."""
+
+    def draw(self, number: int) -> tuple[Example, np.random.Generator]:
+        """A sample's example, and the source of all its random choices."""
+        epoch, place = divmod(number, len(self.examples))
+        example = self.examples[_shuffled(len(self.examples), self.seed, epoch)[place]]
+        return example, np.random.default_rng([self.seed, _SAMPLE, number])
+
+
+@dataclass(frozen=True)
+class PairStream(Stream[Batch]):
+    """Each sample is a given picture and a target picture."""
+
+    side: int
+
+    @abstractmethod
+    def read(self, example: Example) -> list[np.ndarray]: ...
 
     @abstractmethod
     def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> Sequence[np.ndarray]:
@@ -76,8 +99,6 @@ class Stream(Dataset[Samples], ABC):
         return Samples(stacked(given), stacked(target), list(seeds))
 
     def _sample(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
-        epoch, place = divmod(number, len(self.examples))
-        example = self.examples[_shuffled(len(self.examples), self.seed, epoch)[place]]
-        rng = np.random.default_rng([self.seed, _SAMPLE, number])
+        example, rng = self.draw(number)
         given, target = self.vary(self.read(example), rng)
         return given, target, int(rng.integers(2**63))

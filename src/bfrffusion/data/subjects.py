@@ -4,12 +4,12 @@ import cv2
 import numpy as np
 
 from bfrffusion.data.split import Example
-from bfrffusion.data.stream import Stream
+from bfrffusion.data.stream import PairStream
 from bfrffusion.faces.maps import PALETTE, mirror_map, read_map, resize_map
 from bfrffusion.media.reading import read_face
 
 
-class Subjects(Stream):
+class Subjects(PairStream):
     """Maps are painted in their colours. With nothing given, the target stands in for it."""
 
     def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:

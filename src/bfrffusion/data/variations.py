@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-_SEPIA = np.array([1.0, 0.85, 0.65])
+SEPIA = np.array([1.0, 0.85, 0.65])
 _LETTERS = [*string.ascii_letters, *string.digits, *"     .-/"]
 
 Faces = Sequence[np.ndarray]
@@ -16,7 +16,7 @@ Faces = Sequence[np.ndarray]
 
 def monochrome(faces: Faces, rng: np.random.Generator) -> Faces:
     """One grey or sepia print, which may be faded or harsh."""
-    tint = _SEPIA ** rng.uniform(0, 1) if rng.random() < 0.5 else np.ones(3)
+    tint = SEPIA ** rng.uniform(0, 1) if rng.random() < 0.5 else np.ones(3)
     contrast, middle = 2 ** rng.uniform(-0.7, 1), rng.uniform(100, 155)
     tones = (middle + contrast * (np.arange(256)[:, None] - 128)).clip(0, 255)
     palette = (tones * tint).round().astype(np.uint8)

@@ -26,12 +26,6 @@ class Face:
         x, y, width, height = self.box
         return x + width / 2, y + height / 2
 
-    @property
-    def turns(self) -> int:
-        """Quarter turns of the picture to the left that bring the face nearest to upright."""
-        across, down = self.landmarks[1] - self.landmarks[0]
-        return round(np.arctan2(down, across) / (np.pi / 2)) % 4
-
     def moved(self, matrix: np.ndarray) -> Self:
         """Through a 3 x 3 transform. The box swaps its sides at a quarter turn."""
         linear = np.abs(matrix[:2, :2])

@@ -30,15 +30,6 @@ def scaling(across: float, down: float | None = None) -> np.ndarray:
     return translation(-0.5, -0.5) @ factors @ translation(0.5, 0.5)
 
 
-def quarter_turns(turns: int, size: tuple[int, int]) -> np.ndarray:
-    """The transform from a picture of (width, height) to `np.rot90` of it."""
-    matrix, (width, height) = np.eye(3), size
-    for _ in range(turns):
-        matrix = np.array([[0, 1, 0], [-1, 0, width - 1], [0, 0, 1]]) @ matrix
-        width, height = height, width
-    return matrix
-
-
 def transform(matrix: np.ndarray, points: np.ndarray) -> np.ndarray:
     """Move `(..., 2)` points."""
     return points @ matrix[:2, :2].T + matrix[:2, 2]

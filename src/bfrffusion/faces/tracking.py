@@ -1,16 +1,15 @@
 """Following faces through the frames of a video."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import cv2
 import numpy as np
 
-from bfrffusion.faces.detection import find_faces
 from bfrffusion.faces.face import Face
 from bfrffusion.faces.geometry import alignment, transform, warp
 from bfrffusion.faces.steadying import Steadier
 from bfrffusion.media.picture import resize
-from bfrffusion.pretrained.yunet import YuNet
 
 _SEARCH_EVERY = 6  # frames; in between, faces are followed by their motion
 _MOST_MISSES = 2  # searches that may overlook a face before it fades out
@@ -57,8 +56,8 @@ class Track:
 
 
 class Tracker:
-    def __init__(self, yunet: YuNet) -> None:
-        self._yunet = yunet
+    def __init__(self, find_faces: Callable[[np.ndarray], list[Face]]) -> None:
+        self._find_faces = find_faces
         self._tracks: list[Track] = []
         self._before: np.ndarray | None = None
         self._until_search = self._since_loss = _SEARCH_EVERY
@@ -85,7 +84,7 @@ class Tracker:
     def _search(self, rgb: np.ndarray, presence: float) -> None:
         self._until_search = _SEARCH_EVERY
         unseen = list(self._tracks)
-        for face in find_faces(rgb, self._yunet):
+        for face in self._find_faces(rgb):
             if track := next((track for track in unseen if face.is_same(track.face)), None):
                 track.sighted(face)
                 unseen.remove(track)

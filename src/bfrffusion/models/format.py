@@ -17,6 +17,7 @@ from bfrffusion.files import atomic
 from bfrffusion.models.assembly import assemble, name_some
 from bfrffusion.models.base import StoredModel
 from bfrffusion.models.compact import Compact, CompactSettings
+from bfrffusion.models.detector.network import Detector, DetectorSettings
 from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.paper.settings import PaperSettings
 
@@ -75,6 +76,8 @@ def from_header(header: str, weights: Mapping[str, Tensor]) -> StoredModel:
 def _builder(kind: str, settings: dict[str, Any]) -> Callable[[], StoredModel]:
     if kind == "compact":
         return partial(Compact, CompactSettings(**settings))
+    if kind == "detector":
+        return partial(Detector, DetectorSettings(**settings))
     if kind == "bfrffusion":
         with needs_extra("paper"):
             from bfrffusion.models.paper.model import BFRffusion

@@ -13,6 +13,7 @@ from bfrffusion.models.weight_files import read_weights
 from bfrffusion.pretrained.sources import folder_of, is_hub_id
 
 BUNDLED = Path(__file__).parent / "weights" / "compact.safetensors"
+BUNDLED_DETECTOR = BUNDLED.with_name("detector.safetensors")
 _USUAL_NAMES = (
     "model.safetensors",
     "checkpoint_BFRffusion_FFHQ.safetensors",
@@ -25,7 +26,7 @@ def load_model(source: str | os.PathLike[str]) -> FaceModel:
     """Load a restorer on the CPU, in the file's precision; `place` makes it ready to restore."""
     model = load_any_model(source)
     if not isinstance(model, FaceModel):
-        raise ModelError(f"{source} holds a {model.kind} for `bfrffusion pfhq`, not a restorer.")
+        raise ModelError(f"{source} holds a {model.kind}, not a restorer.")
     return model
 
 
@@ -55,6 +56,8 @@ def locate_model(source: str | os.PathLike[str]) -> Path:
     """The file for "compact", a file, a folder, `owner/name` or `owner/name:file` on the hub."""
     if source == "compact":
         return BUNDLED
+    if source == "detector":
+        return BUNDLED_DETECTOR
     if Path(source).is_file():
         return Path(source)
     place: str | Path = Path(source)

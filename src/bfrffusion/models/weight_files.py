@@ -12,12 +12,17 @@ from bfrffusion.errors import ModelError
 from bfrffusion.pretrained.published import OLD_FORMAT, unpickle
 
 
+def is_safetensors(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(9)[8:] == b"{"
+
+
 def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """The tensors, mapped from the disk, and the header's texts. The contents decide the format."""
+    if is_safetensors(path):
+        return _read_safetensors(path)
     with path.open("rb") as file:
         start = file.read(64)
-    if start[8:9] == b"{":
-        return _read_safetensors(path)
     if start.startswith(b"PK"):
         _require_whole(path)
     if start.startswith((b"PK", OLD_FORMAT)):

@@ -84,7 +84,7 @@ def _moved(layer: np.ndarray, part: str, classes: np.ndarray, donor: np.ndarray)
         return _shifted(layer, *(here.mean(0) - there.mean(0)))
     left = layer * (np.arange(len(layer)) < there[:, 0].mean())
     to_left, to_right = here[:, 0].min() - there[:, 0].min(), here[:, 0].max() - there[:, 0].max()
-    return _shifted(left, float(to_left), 0) | _shifted(layer - left, to_right, 0)
+    return _shifted(left, float(to_left), 0) | _shifted(layer - left, float(to_right), 0)
 
 
 def _shifted(layer: np.ndarray, across: float, down: float) -> np.ndarray:

@@ -135,12 +135,6 @@ class WebFile(PublishedFile):
         return path
 
 
-YUNET = HubFile(
-    "opencv/face_detection_yunet",
-    "face_detection_yunet_2023mar.onnx",
-    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
-    "--detector FILE",
-)
 VGG16 = HubFile(
     "timm/vgg16.tv_in1k",
     "model.safetensors",

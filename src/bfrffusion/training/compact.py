@@ -8,12 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
-from bfrffusion.errors import UsageError
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE
 from bfrffusion.models.compact import Compact
-from bfrffusion.models.loading import load_model_of
 from bfrffusion.pretrained.perceptual import Perceptual
-from bfrffusion.training.objective import RestorerObjective
+from bfrffusion.training.objective import RestorerObjective, starting_model
 from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
@@ -81,17 +79,6 @@ def _patches(faces: Tensor, corners: Tensor, side: int) -> Tensor:
     return torch.stack([face[:, y : y + side, x : x + side] for face, (y, x) in places])
 
 
-def _starting_model(recipe: CompactRecipe) -> Compact:
-    if not recipe.start_from:
-        return Compact(recipe.model)
-    model = load_model_of(Compact, recipe.start_from)
-    if model.settings != recipe.model:
-        raise UsageError(
-            f"{recipe.start_from} holds {model.settings}; the recipe has {recipe.model}."
-        )
-    return model.float()
-
-
 class CompactObjective(RestorerObjective):
     """Compares the pixels of whole faces, and the look of one patch of each."""
 
@@ -102,7 +89,7 @@ class CompactObjective(RestorerObjective):
     def __init__(self, recipe: CompactRecipe) -> None:
         super().__init__()
         self.recipe = recipe
-        self.model = _starting_model(recipe)
+        self.model = starting_model(Compact, recipe.model, recipe.start_from)
         self.perceptual = Perceptual(recipe.vgg)
         smooth_gradients(self.perceptual.vgg)
         self.discriminator = Discriminator()

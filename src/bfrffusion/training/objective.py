@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,9 @@ from bfrffusion.data.pairs import FacePairs
 from bfrffusion.data.skin import balanced_by_tone
 from bfrffusion.data.split import Example, repeated
 from bfrffusion.data.stream import Batch, Stream
+from bfrffusion.errors import UsageError
 from bfrffusion.models.base import FaceModel, StoredModel
+from bfrffusion.models.loading import load_model_of
 from bfrffusion.options import Sampling
 from bfrffusion.training.recipes import RestorerRecipe
 
@@ -25,7 +27,17 @@ class Attempt(NamedTuple):
     """The rows of the sample sheet, `(batch, 3, side, side)` each."""
 
 
-class Objective(nn.Module, ABC):
+def starting_model[M: StoredModel](kind: type[M], settings: Any, start_from: str | None) -> M:
+    """A new network, or the trained one that the recipe names, which must have these settings."""
+    if not start_from:
+        return kind(settings)
+    model = load_model_of(kind, start_from)
+    if model.settings != settings:
+        raise UsageError(f"{start_from} holds {model.settings}; the recipe has {settings}.")
+    return model.float()
+
+
+class Objective[B = Batch](nn.Module, ABC):
     """A model together with its losses, and with any network that only the losses need."""
 
     model: StoredModel
@@ -37,7 +49,7 @@ class Objective(nn.Module, ABC):
         return []
 
     @abstractmethod
-    def stream(self, examples: Sequence[Example], held_out: bool) -> Stream:
+    def stream(self, examples: Sequence[Example], held_out: bool) -> Stream[B]:
         """The samples to train or to validate on."""
 
     @abstractmethod
@@ -48,11 +60,11 @@ class Objective(nn.Module, ABC):
         """Set `requires_grad` on the weights that train in some phases only."""
 
     @abstractmethod
-    def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
+    def forward(self, batch: B, progress: float) -> dict[str, Tensor]:
         """Means over the batch, among them "loss" to minimise; `progress` runs from 0 to 1."""
 
     @abstractmethod
-    def attempt(self, model: StoredModel, batch: Batch) -> Attempt:
+    def attempt(self, model: StoredModel, batch: B) -> Attempt:
         """Use `model`, which is this objective's own or its moving average."""
 
 
@@ -61,7 +73,7 @@ class RestorerObjective(Objective):
 
     recipe: RestorerRecipe
 
-    def stream(self, examples: Sequence[Example], held_out: bool) -> Stream:
+    def stream(self, examples: Sequence[Example], held_out: bool) -> Stream[Batch]:
         recipe, side = self.recipe, self.model.side
         if held_out:
             return FacePairs(examples, side, {"paper": 1})

@@ -54,6 +54,7 @@ _SMALL_CONTROL = {"base": "", "steps": 4000, "noise_bias": 3}
 PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
     "compact-gpu": (recipes.CompactRecipe, _ON_A_GPU),
+    "detector": (recipes.DetectorRecipe, {}),
     "paper": (recipes.PaperRecipe, {}),
     **{f"paper-{row}": (recipes.PaperRecipe, changes) for row, changes in _TABLE_V.items()},
     "paper-released": (recipes.PaperRecipe, {"mix": {"released": 1}}),
@@ -69,12 +70,16 @@ PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
 """A class of recipes, and what differs from its defaults."""
 
 
-def make_objective(recipe: Recipe) -> Objective:
+def make_objective(recipe: Recipe) -> Objective[Any]:
     """Each objective is imported on its own, since each needs large libraries of its own."""
     if isinstance(recipe, recipes.CompactRecipe):
         from bfrffusion.training.compact import CompactObjective
 
         return CompactObjective(recipe)
+    if isinstance(recipe, recipes.DetectorRecipe):
+        from bfrffusion.training.detector import DetectorObjective
+
+        return DetectorObjective(recipe)
     if isinstance(recipe, recipes.GeneratorRecipe):
         from bfrffusion.training.generator import GeneratorObjective
 

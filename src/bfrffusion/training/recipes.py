@@ -18,6 +18,7 @@ from pydantic import (
 
 from bfrffusion.data.degradation import CLEAN, PRESETS
 from bfrffusion.models.compact import CompactSettings
+from bfrffusion.models.detector.network import DetectorSettings
 from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.paper.settings import PaperSettings
 from bfrffusion.pretrained.sources import STABLE_DIFFUSION
@@ -134,6 +135,30 @@ class CompactRecipe(RestorerRecipe):
         if self.patch > self.model.side:
             raise ValueError(f"patch must be at most model.side ({self.model.side})")
         return self
+
+
+class DetectorRecipe(Recipe):
+    """A batch counts photographs, each of which gives several scenes and close-ups."""
+
+    objective: Literal["detector"] = "detector"
+    model: DetectorSettings = DetectorSettings()
+    steps: PositiveInt = 12_000
+    batch_size: PositiveInt = 12
+    learning_rate: PositiveFloat = 1e-3
+    weight_decay: NonNegativeFloat = 0.05
+    clip_norm: NonNegativeFloat = 5
+    warm_up_until: Share = 0.01
+    decay_from: Share = 0.4
+    ema: Decay = 0.995
+    validation_faces: NonNegativeInt = 200
+    validate_every: PositiveInt = 1000
+    checkpoint_every: PositiveInt = 500
+    log_every: PositiveInt = 100
+    mixed_precision: bool = False
+    model_dtype: Literal["float32", "float16"] = "float16"
+    scenes: PositiveInt = 4
+    close_ups: Annotated[int, Field(ge=2)] = 6
+    damaged: Share = 0.4
 
 
 class DiffusionRecipe(Recipe):

@@ -32,5 +32,5 @@ def validate(
         for name, values in attempt.scores.items():
             scores[name] += values.tolist()
         columns += torch.cat(attempt.pictures, 2).split(1)[: _SHEET_FACES - len(columns)]
-    means = {f"validation_{name}": fmean(values) for name, values in scores.items()}
+    means = {f"validation_{name}": fmean(values) for name, values in scores.items() if values}
     return means, to_integers(to_arrays(torch.cat(columns, 3))[0])

@@ -1,0 +1,75 @@
+"""The first stage: places that may hold a face, at any size and angle."""
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise, product
+
+import cv2
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+from bfrffusion.models.detector.network import FIRST_CELL, STRIDE, TYPICAL_SIZE, Proposer
+from bfrffusion.models.detector.pyramid import GREY, Pose, Pyramid
+
+Proposal = tuple[float, Pose]
+"""A score, and where."""
+Propose = Callable[[np.ndarray], list[Proposal]]
+"""Searches one 8-bit RGB tile, at its own scale."""
+
+_LOWEST_LOGIT = -2.5
+_THUMBNAIL = 480  # pixels on the longer side, up to which a picture is also searched enlarged
+_SMALLEST_LEVEL = 8  # pixels on the shorter side
+_TILE, _MARGIN = 576, 16  # a tile's features stay in the processor's cache
+
+
+def proposed_by(proposer: Proposer, lowest: float = _LOWEST_LOGIT) -> Propose:
+    def propose(tile: np.ndarray) -> list[Proposal]:
+        cells = proposer(torch.from_numpy(tile)[None])
+        peaks = (cells.logit == F.max_pool2d(cells.logit, 3, 1, 1)) & (cells.logit > lowest)
+        _, rows, columns = np.nonzero(peaks.numpy())
+        logit, centre, log_size, direction = (part[peaks].numpy() for part in cells[:4])
+        centres = FIRST_CELL * (1 + 1j) + STRIDE * (columns + 1j * rows) + TYPICAL_SIZE * centre
+        axes = TYPICAL_SIZE * np.exp(log_size + 1j * np.angle(direction))
+        found = zip(logit.tolist(), centres.tolist(), axes.tolist(), strict=True)
+        return [(score, Pose(place, axis)) for score, place, axis in found]
+
+    return propose
+
+
+def search(pyramid: Pyramid, propose: Propose) -> list[Proposal]:
+    """Over every level, from the likeliest down."""
+    found = []
+    for level, step in _levels(pyramid):
+        for (top, bottom), (left, right) in product(*map(_spans, level.shape[:2])):
+            for logit, pose in propose(_tile(level, left, top, right, bottom)):
+                # From the level's outer corner, which every level shares.
+                centre = pose.centre + complex(left, top) + (0.5 - _MARGIN) * (1 + 1j)
+                if left - 4 <= centre.real < right + 4 and top - 4 <= centre.imag < bottom + 4:
+                    found.append((logit, Pose(centre * step - 0.5 - 0.5j, pose.axis * step)))
+    return sorted(found, key=lambda proposal: -proposal[0])
+
+
+def _levels(pyramid: Pyramid) -> Iterator[tuple[np.ndarray, float]]:
+    """Each with the size of its pixels."""
+    if max(pyramid.width, pyramid.height) <= _THUMBNAIL:
+        yield cv2.resize(pyramid[0], None, fx=2, fy=2, interpolation=cv2.INTER_CUBIC), 0.5
+    for number in range(pyramid.top + 1):
+        if min(pyramid[number].shape[:2]) >= _SMALLEST_LEVEL:
+            yield pyramid[number], 2**number
+
+
+def _spans(length: int) -> Iterator[tuple[int, int]]:
+    """Equal parts, but for the last."""
+    count = -(-length // _TILE)
+    size = STRIDE * -(-length // (count * STRIDE))
+    return pairwise([*range(0, length, size), length])
+
+
+def _tile(level: np.ndarray, left: int, top: int, right: int, bottom: int) -> np.ndarray:
+    """With a margin all round, so that a face on its border is whole."""
+    height, width = level.shape[:2]
+    beyond = np.array([-top, bottom - height, -left, right - width]) + _MARGIN
+    part = level[max(0, top - _MARGIN) : bottom + _MARGIN, max(0, left - _MARGIN) : right + _MARGIN]
+    above, below, before, after = beyond.clip(0).tolist()
+    grey = [GREY] * 3
+    return cv2.copyMakeBorder(part, above, below, before, after, cv2.BORDER_CONSTANT, value=grey)

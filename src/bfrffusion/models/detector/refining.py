@@ -1,0 +1,67 @@
+"""The second stage: each proposal is straightened, checked and measured on close-ups."""
+
+from collections.abc import Iterable, Sequence
+from itertools import batched
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from bfrffusion.models.detector import network
+from bfrffusion.models.detector.network import Estimate, Refiner
+from bfrffusion.models.detector.pyramid import MIRRORED_ORDER, Pose, Pyramid
+
+_BATCH = 32
+
+
+class Find(NamedTuple):
+    logit: float
+    pose: Pose
+    aspect: float
+    """Its box's height over its width."""
+    landmarks: np.ndarray
+    """Five complex points of the picture."""
+    turn: float
+    """Radians by which the close-up was off."""
+
+
+def look(
+    refiner: Refiner, pyramid: Pyramid, poses: Iterable[Pose], mirrored: bool = False
+) -> list[Find]:
+    """What the refiner sees at each pose; if `mirrored`, averaged with the mirror image."""
+    finds = []
+    for batch in batched(poses, _BATCH, strict=False):
+        faces, contexts = (
+            torch.from_numpy(np.stack([pyramid.close_up(pose, *shape) for pose in batch]))
+            for shape in network.CLOSE_UPS
+        )
+        estimate = refiner(faces, contexts)
+        if mirrored:
+            other = _unmirrored(refiner(faces.flip(2), contexts.flip(2)))
+            estimate = Estimate(*((a + b) / 2 for a, b in zip(estimate, other, strict=True)))
+        rows = zip(batch, *(part.tolist() for part in estimate), strict=True)
+        for view, logit, centre, log_size, direction, log_aspect, landmarks in rows:
+            turn = float(np.angle(direction))
+            pose = Pose(view.to_picture(centre), view.axis * np.exp(complex(log_size, turn)))
+            points = view.to_picture(np.array(landmarks))
+            finds.append(Find(logit, pose, float(np.exp(log_aspect)), points, turn))
+    return finds
+
+
+def _unmirrored(estimate: Estimate) -> Estimate:
+    return estimate._replace(
+        centre=-estimate.centre.conj(),
+        direction=estimate.direction.conj(),
+        landmarks=-estimate.landmarks.conj()[:, MIRRORED_ORDER],
+    )
+
+
+def distinct(poses: Sequence[Pose], reach: float) -> list[int]:
+    """Those that are not within `reach` sizes of an earlier one of about their size."""
+    centres, axes = np.array(poses, complex).reshape(-1, 2).T
+    kept, free = [], np.ones(len(poses), bool)
+    for index, pose in enumerate(poses):
+        if free[index]:
+            kept.append(index)
+            free &= ~pose.matches(centres, abs(axes), reach)
+    return kept
