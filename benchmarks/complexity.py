@@ -6,9 +6,9 @@ python benchmarks/complexity.py
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from bfrffusion.models.compact import Compact, CompactSettings
-from bfrffusion.models.paper.model import BFRffusion
-from bfrffusion.models.paper.settings import PaperSettings
+from bfrffusion.models.bfrffusion.model import BFRffusion
+from bfrffusion.models.bfrffusion.settings import PaperSettings
+from bfrffusion.models.compact.network import Compact, CompactSettings
 
 
 def show(name, modules, call):

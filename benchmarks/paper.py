@@ -13,9 +13,9 @@ import time
 import torch
 
 from bfrffusion.devices import choose_device, fast_dtype, tune_allocator, without_tf32
-from bfrffusion.models.paper.model import BFRffusion
-from bfrffusion.models.paper.sampling import denoise
-from bfrffusion.models.paper.settings import PaperSettings
+from bfrffusion.models.bfrffusion.model import BFRffusion
+from bfrffusion.models.bfrffusion.sampling import denoise
+from bfrffusion.models.bfrffusion.settings import PaperSettings
 from bfrffusion.options import Sampling
 
 

@@ -23,7 +23,7 @@ from bfrffusion.media.folders import pictures_in
 from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
 from bfrffusion.media.tensors import to_batch, to_imagenet
-from bfrffusion.pretrained.perceptual import Perceptual
+from bfrffusion.models.outside.perceptual import Perceptual
 
 
 def features(face):

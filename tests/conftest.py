@@ -16,9 +16,9 @@ from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
 
 from bfrffusion import Restorer
 from bfrffusion.cli import main
-from bfrffusion.models.paper.autoencoder import vae_config
-from bfrffusion.models.paper.pdum import unet_config
-from bfrffusion.pretrained.arcface import ArcFace
+from bfrffusion.models.bfrffusion.autoencoder import vae_config
+from bfrffusion.models.bfrffusion.pdum import unet_config
+from bfrffusion.models.outside.arcface import ArcFace
 
 SHARED = Path(__file__).parents[2] / "shared"
 

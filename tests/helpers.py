@@ -16,8 +16,8 @@ import torch
 
 from bfrffusion.jobs.ledger import LEDGER_FOLDER
 from bfrffusion.models.base import FaceModel
-from bfrffusion.models.compact import CompactSettings
-from bfrffusion.models.paper.settings import PaperSettings
+from bfrffusion.models.bfrffusion.settings import PaperSettings
+from bfrffusion.models.compact.network import CompactSettings
 
 CPU = torch.device("cpu")
 

@@ -28,6 +28,7 @@ print(json.dumps([calls, analytics_enabled(), not HF_HUB_DISABLE_TELEMETRY]))
 # onnxruntime reports from native code, so this only looks at what it would find on import.
 WATCH_ONNXRUNTIME = """
 import os, sys
+from pathlib import Path
 
 def watch(event, arguments):
     if event == "import" and arguments[0] == "onnxruntime":
@@ -35,8 +36,8 @@ def watch(event, arguments):
         os._exit(0)
 sys.addaudithook(watch)
 
-from bfrffusion.pretrained.fairface import FairFace
-FairFace(sys.argv[1], "cpu")
+from bfrffusion.pfhq.fairface import FairFace
+FairFace(Path(sys.argv[1]), "cpu")
 """
 
 

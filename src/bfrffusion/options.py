@@ -1,4 +1,4 @@
-"""The choices that users make about a restoration. Checking them loads no library."""
+"""The options of a restoration. Checking them loads no library."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,12 @@ from bfrffusion.errors import UsageError
 SAMPLERS = ("ddim", "dpm++")
 MOST_STEPS = 1000
 LARGEST_SCALE = 8
+NO_BACKGROUND = "Aligned faces have no background, so they take no upscaler."
 
 
 @dataclass(frozen=True)
 class Sampling:
-    """How a model draws its result. `compact` uses only the seed."""
+    """How a model draws its result."""
 
     seed: int = 0
     steps: int = 50
@@ -29,7 +30,7 @@ class Sampling:
 
 
 @dataclass(frozen=True)
-class Choices:
+class Options:
     """What is done with a picture; `Restorer.restore` explains each."""
 
     scale: float | None = None
@@ -42,5 +43,10 @@ class Choices:
             raise UsageError(f"The scale must be from 1 to {LARGEST_SCALE}, not {self.scale:g}.")
         if self.aligned and self.scale not in (None, 1):
             raise UsageError("Aligned faces always come out at 512 px, so they take no scale.")
-        if not 0 <= self.strength <= 1:
-            raise UsageError(f"The strength must be from 0 to 1, not {self.strength:g}.")
+        check_strength(self.strength)
+
+
+def check_strength(strength: float) -> float:
+    if not 0 <= strength <= 1:
+        raise UsageError(f"The strength must be from 0 to 1, not {strength:g}.")
+    return strength

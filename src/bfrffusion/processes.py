@@ -32,7 +32,7 @@ def _leave() -> None:
         torch.distributed.destroy_process_group()
 
 
-class Crew:
+class ProcessGroup:
     """Shares files out between the processes. One that is alone needs no accelerate."""
 
     def __init__(self, device: str, track: Track | None = None) -> None:

@@ -5,7 +5,18 @@ import warnings
 
 import typer
 
-from bfrffusion.cli import convert, degrade, evaluate, export, features, pfhq, restore, serve, train
+from bfrffusion.cli import (
+    convert,
+    degrade,
+    evaluate,
+    export,
+    features,
+    models,
+    pfhq,
+    restore,
+    serve,
+    train,
+)
 from bfrffusion.cli.console import say
 from bfrffusion.errors import BfrffusionError, UsageError
 
@@ -18,6 +29,7 @@ app = typer.Typer(
 )
 app.command()(restore.restore)
 app.command()(serve.serve)
+app.command()(models.models)
 app.command()(train.train)
 app.command()(degrade.degrade)
 app.command()(evaluate.evaluate)

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.shared import Overwrite
+from bfrffusion.cli.options import Overwrite
 from bfrffusion.files import check_output, identities
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from bfrffusion.cli.console import count, say, tracked
-from bfrffusion.cli.shared import Overwrite
+from bfrffusion.cli.options import Overwrite
 
 if TYPE_CHECKING:
     from bfrffusion.data.damaged_sets import DamagedSet

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from bfrffusion.cli.console import print_table, say, tracked
-from bfrffusion.cli.shared import ArcFaceFile, Device, Overwrite, network_file
+from bfrffusion.cli.options import ArcFaceFile, Device, Overwrite, network_file
 from bfrffusion.errors import UsageError, needs_extra
 from bfrffusion.files import check_output, identities, starts_with
 

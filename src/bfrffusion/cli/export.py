@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.shared import Model, Overwrite, Seed
+from bfrffusion.cli.options import Model, Overwrite, Seed
 from bfrffusion.files import check_output, identities
 from bfrffusion.options import Sampling
 
@@ -18,8 +18,8 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a compact model as ONNX, for aligned faces in batches of any size."""
-    from bfrffusion.models.compact import Compact
-    from bfrffusion.models.export import export_onnx
+    from bfrffusion.models.compact.export import export_onnx
+    from bfrffusion.models.compact.network import Compact
     from bfrffusion.models.loading import load_model_of, locate_model
 
     file = locate_model(model)

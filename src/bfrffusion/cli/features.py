@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import progress_bar, say
-from bfrffusion.cli.shared import Device, Overwrite, Sampler, Seed, Steps
+from bfrffusion.cli.options import Device, Overwrite, Sampler, Seed, Steps
 from bfrffusion.errors import needs_extra
 from bfrffusion.files import check_output, identities
 from bfrffusion.media.formats import format_of
@@ -27,12 +27,12 @@ def features(
     sampling, format = Sampling(seed, steps, sampler), format_of(output.suffix)
     check_output(output, overwrite, identities([face]))
     with needs_extra("paper"):
-        from bfrffusion.models.paper.feature_maps import feature_maps
+        from bfrffusion.models.bfrffusion.feature_maps import feature_maps
     from bfrffusion.media.reading import read_face
     from bfrffusion.media.sheets import heat_map, sheet
     from bfrffusion.media.tensors import to_batch
     from bfrffusion.media.writing import write_picture
-    from bfrffusion.restorer import Restorer
+    from bfrffusion.pipeline.restorer import Restorer
 
     network = Restorer.load(model, device).model
     pixels = read_face(face, network.side)

@@ -8,27 +8,27 @@ from pathlib import Path
 from bfrffusion.cli.console import count, progress_bar, say
 from bfrffusion.errors import DiskFullError
 from bfrffusion.jobs.job import Job
-from bfrffusion.jobs.report import Outcome, write_report
-from bfrffusion.processes import Crew
+from bfrffusion.jobs.report import Outcome, restored_count, write_report
+from bfrffusion.processes import ProcessGroup
 
 _INTERRUPTED = 130  # as shells report Ctrl-C
 
 
-def run_job(job: Job, crew: Crew, report: Path | None) -> int:
+def run_job(job: Job, processes: ProcessGroup, report: Path | None) -> int:
     """Gives the exit status."""
     start, tally, entries = time.monotonic(), Counter[str](), list[tuple[int, str]]()
     tasks, status = job.names.tasks, 0
-    numbers = crew.batches(range(len(tasks)), job.files_at_once)
+    numbers = processes.batches(range(len(tasks)), job.files_at_once)
     mine = [number for batch in numbers for number in batch]
     with ExitStack() as stack:
-        if crew.is_main:
+        if processes.is_main:
             waiting = f"Waiting for another command that is writing to {job.outputs.folder}."
-            stack.enter_context(job.outputs.claimed(lambda: say(waiting)))
+            stack.enter_context(job.outputs.claimed(job.names.subfolders(), lambda: say(waiting)))
             if report:
                 write_report([], report)  # if it cannot be written, say so before the work
-        crew.gather([])
+        processes.gather([])
         try:
-            with progress_bar(shown=crew.is_main) as bar:
+            with progress_bar(shown=processes.is_main) as bar:
                 row, restored = bar.add_task("Restoring", total=len(numbers)), 0
 
                 def show(share: float) -> None:
@@ -49,9 +49,9 @@ def run_job(job: Job, crew: Crew, report: Path | None) -> int:
             say(f"{cause} The same command does the rest.", problem=True)
         # An interrupted launcher ends its processes, so they cannot wait for each other.
         if status != _INTERRUPTED:
-            tally, entries = sum(crew.gather([tally]), Counter()), crew.gather(entries)
-            status = max(crew.gather([status]))
-        if crew.is_main:
+            tally, entries = sum(processes.gather([tally]), Counter()), processes.gather(entries)
+            status = max(processes.gather([status]))
+        if processes.is_main:
             say(_summary(tally, time.monotonic() - start, job.outputs.folder))
             if report:
                 write_report((entry for _, entry in sorted(entries)), report)
@@ -65,12 +65,12 @@ def _tell(outcome: Outcome) -> dict[str, int]:
         return {"failed": 1}
     if outcome.earlier:
         return {"already done": 1}
-    if outcome.lost:
-        say(f"{outcome.input}: the result goes without {', '.join(outcome.lost)}.")
+    for notice in outcome.notices:
+        say(f"{outcome.input}: {notice}")
     if not outcome.faces:
         say(f"{outcome.input}: no face found, so none was restored.")
         return {"without a face": 1}
-    return {"files": 1, "faces": len(outcome.faces)}
+    return {"files": 1, "faces": restored_count(outcome.faces)}
 
 
 def _summary(tally: Counter[str], seconds: float, folder: Path) -> str:

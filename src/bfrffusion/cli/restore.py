@@ -5,12 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from bfrffusion.cli.shared import Detector, Device, Model, Overwrite, Sampler, Seed, Steps
+from bfrffusion.cli.options import Detector, Device, Model, Overwrite, Sampler, Seed, Steps
 from bfrffusion.errors import UsageError
 from bfrffusion.files import check_output, identities
+from bfrffusion.jobs.ledger import Ledger
 from bfrffusion.jobs.names import Names, is_input_name
 from bfrffusion.media.formats import format_of, is_video_name
-from bfrffusion.options import Choices, Sampling
+from bfrffusion.options import NO_BACKGROUND, Options, Sampling
 
 
 def restore(
@@ -48,6 +49,10 @@ def restore(
     report: Annotated[
         Path | None, Option(dir_okay=False, help="Write every input's outcome as JSON.")
     ] = None,
+    plan: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="An earlier report, edited to skip or add faces."),
+    ] = None,
     exact: Annotated[
         bool, Option("--exact", help="The model's own output in float32, with no safeguards.")
     ] = False,
@@ -68,15 +73,22 @@ def restore(
 
     The same command goes on where it was stopped.
     """
-    choices = Choices(scale, aligned, strength, only_center_face)
+    options = Options(scale, aligned, strength, only_center_face)
     Sampling(seed, steps, sampler)  # a wrong call is refused before anything is loaded
+    if aligned and upscaler:
+        raise UsageError(NO_BACKGROUND)
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
     pillow_format = format_of(suffix) if suffix and not is_video_name(f"a{suffix}") else None
     if report:
-        _check_report(report, output, overwrite, [*inputs, Path(model), *filter(None, [upscaler])])
+        files = filter(None, [upscaler, detector, plan])
+        _check_report(report, output, overwrite, [*inputs, Path(model), *files])
     names = Names(inputs, output, suffix)
     if not names.tasks:
         raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
+
+    from bfrffusion.jobs.plan_file import PlanFile
+
+    plans = PlanFile.read(plan) if plan else None
 
     from bfrffusion.cli.outcomes import run_job
     from bfrffusion.devices import tune_allocator
@@ -84,14 +96,14 @@ def restore(
     from bfrffusion.jobs.outputs import Outputs
     from bfrffusion.jobs.settings import fingerprint
     from bfrffusion.models.loading import locate_model
-    from bfrffusion.processes import Crew
-    from bfrffusion.restorer import Restorer
+    from bfrffusion.pipeline.restorer import Restorer
+    from bfrffusion.processes import ProcessGroup
 
     tune_allocator()
-    crew, model_file = Crew(device), locate_model(model)
+    processes, model_file = ProcessGroup(device), locate_model(model)
     restorer = Restorer.load(
         model_file,
-        str(crew.device),
+        str(processes.device),
         exact=exact,
         seed=seed,
         steps=steps,
@@ -102,10 +114,12 @@ def restore(
     )
     if not aligned:
         _ = restorer.detector  # fail once now, not once for each picture
-    settings = fingerprint(restorer, choices, pillow_format, [model_file, detector, upscaler])
-    outputs = Outputs(output, inputs, names.tasks, overwrite)
-    job = Job(restorer, choices, settings, names, outputs, pillow_format, compare, save_faces)
-    raise Exit(run_job(job, crew, report))
+    settings = fingerprint(restorer, options, pillow_format, model_file, upscaler)
+    outputs = Outputs(Ledger(output), overwrite, (task.input for task in names.tasks), inputs)
+    job = Job(
+        restorer, options, settings, names, outputs, pillow_format, compare, save_faces, plans
+    )
+    raise Exit(run_job(job, processes, report))
 
 
 def _check_report(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> None:

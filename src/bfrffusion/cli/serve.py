@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.shared import Detector, Device, Model, Sampler, Seed, Steps
+from bfrffusion.cli.options import Detector, Device, Model, Sampler, Seed, Steps
 from bfrffusion.errors import needs_extra
 from bfrffusion.options import Sampling
 
@@ -31,7 +31,7 @@ def serve(
     """Restore photos on a web page, which only this machine can open."""
     with needs_extra("web"):
         from bfrffusion.web.server import serving
-    from bfrffusion.restorer import Restorer
+    from bfrffusion.pipeline.restorer import Restorer
 
     restorer = Restorer.load(
         model, device, seed=seed, steps=steps, sampler=sampler, detector=detector

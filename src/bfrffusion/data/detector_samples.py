@@ -59,8 +59,8 @@ class DetectorSamples(Stream[DetectorBatch]):
     damaged: float = 0
 
     def read(self, example: Example) -> tuple[np.ndarray, Labels]:
-        assert example.given
-        return read_picture(example.given).rgb(), read_labels(example.target)
+        assert example.input
+        return read_picture(example.input).rgb(), read_labels(example.target)
 
     def __getitem__(self, numbers: Sequence[int]) -> DetectorBatch:
         scenes, close_ups = [], []

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from bfrffusion.data.products import own_pictures
+from bfrffusion.data.generated_folders import own_pictures
 from bfrffusion.errors import BfrffusionError, UsageError, list_some
 
 

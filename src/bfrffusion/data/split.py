@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bfrffusion.data.generated_folders import own_pictures
 from bfrffusion.data.matching import match
-from bfrffusion.data.products import own_pictures
 from bfrffusion.errors import UsageError, list_some
 
 CLEAN_FOLDER, DAMAGED_FOLDER = "hq", "lq"
@@ -19,7 +19,7 @@ CLEAN_FOLDER, DAMAGED_FOLDER = "hq", "lq"
 class Example(NamedTuple):
     target: Path
     """What the model should make."""
-    given: Path | None = None
+    input: Path | None = None
     """What it should make it from, unless that is derived from the target."""
 
 
@@ -51,7 +51,7 @@ def split_labelled(folder: Path, held_out: int, skip: Path | None = None) -> Spl
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder.")
     examples = [Example(file.with_suffix(".json"), file) for file in own_pictures(folder, skip)]
-    if bare := [example.given for example in examples if not example.target.is_file()]:
+    if bare := [example.input for example in examples if not example.target.is_file()]:
         raise UsageError(f"These pictures have no .json file of labels: {list_some(bare)}.")
     return _split(folder, examples, held_out)
 

@@ -21,7 +21,7 @@ _ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
 class Batch(NamedTuple):
     """Pictures as `(batch, 3, side, side)` RGB in [0, 1], and a seed for each one's other draws."""
 
-    given: Tensor
+    input: Tensor
     target: Tensor
     seeds: list[int]
 
@@ -33,14 +33,14 @@ class Batch(NamedTuple):
 class Samples(NamedTuple):
     """A batch in 8 bits, `(batch, side, side, 3)`: a quarter as much to pass between processes."""
 
-    given: Tensor
+    input: Tensor
     target: Tensor
     seeds: list[int]
 
     def on(self, device: torch.device | str) -> Batch:
-        pictures = (x.to(device, non_blocking=x.is_pinned()) for x in (self.given, self.target))
-        given, target = map(from_pixels, pictures)
-        return Batch(given, target, self.seeds)
+        pictures = (x.to(device, non_blocking=x.is_pinned()) for x in (self.input, self.target))
+        inputs, target = map(from_pixels, pictures)
+        return Batch(inputs, target, self.seeds)
 
 
 def normal(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
@@ -83,7 +83,7 @@ class Stream[B = Batch](Dataset[Movable[B]], ABC):
 
 @dataclass(frozen=True)
 class PairStream(Stream[Batch]):
-    """Each sample is a given picture and a target picture."""
+    """Each sample is an input picture and a target picture."""
 
     side: int
 
@@ -92,13 +92,13 @@ class PairStream(Stream[Batch]):
 
     @abstractmethod
     def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> Sequence[np.ndarray]:
-        """From what `read` gave to the given and the target picture, 8-bit RGB at `side`."""
+        """From what `read` gave to the input and the target picture, 8-bit RGB at `side`."""
 
     def __getitem__(self, numbers: Sequence[int]) -> Samples:
-        given, target, seeds = zip(*map(self._sample, numbers), strict=True)
-        return Samples(stacked(given), stacked(target), list(seeds))
+        inputs, target, seeds = zip(*map(self._sample, numbers), strict=True)
+        return Samples(stacked(inputs), stacked(target), list(seeds))
 
     def _sample(self, number: int) -> tuple[np.ndarray, np.ndarray, int]:
         example, rng = self.draw(number)
-        given, target = self.vary(self.read(example), rng)
-        return given, target, int(rng.integers(2**63))
+        inputs, target = self.vary(self.read(example), rng)
+        return inputs, target, int(rng.integers(2**63))

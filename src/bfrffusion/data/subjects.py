@@ -10,7 +10,7 @@ from bfrffusion.media.reading import read_face
 
 
 class Subjects(PairStream):
-    """Maps are painted in their colours. With nothing given, the target stands in for it."""
+    """Maps are painted in their colours. With no input, the target stands in for it."""
 
     def vary(self, pictures: list[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
         if rng.random() < 0.5:
@@ -31,5 +31,5 @@ class Maps(Subjects):
 
 class MappedFaces(Faces):
     def read(self, example: Example) -> list[np.ndarray]:
-        assert example.given
-        return [*super().read(example), resize_map(read_map(example.given), self.side)]
+        assert example.input
+        return [*super().read(example), resize_map(read_map(example.input), self.side)]

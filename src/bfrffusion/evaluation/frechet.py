@@ -9,7 +9,7 @@ import numpy as np
 
 from bfrffusion.errors import ModelError, UsageError
 from bfrffusion.files import atomic
-from bfrffusion.pretrained.published import read_pickled
+from bfrffusion.models.pickles import read_pickled
 
 FEATURES = 2048
 _ROWS_AT_ONCE = 64

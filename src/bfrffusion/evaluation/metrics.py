@@ -10,14 +10,11 @@ import numpy as np
 import torch
 from skimage.metrics import mean_squared_error, structural_similarity
 
+from bfrffusion.downloads import Provenance
 from bfrffusion.errors import ModelError, UsageError
 from bfrffusion.media.tensors import to_batch
-from bfrffusion.pretrained import sources
-from bfrffusion.pretrained.arcface import angles, load_arcface
-from bfrffusion.pretrained.inception import load_inception
-from bfrffusion.pretrained.landmarks import load_landmarks
-from bfrffusion.pretrained.perceptual import Perceptual
-from bfrffusion.pretrained.sources import Provenance, PublishedFile
+from bfrffusion.models.outside.arcface import angles
+from bfrffusion.models.registry import REGISTRY
 
 _PSNR_OF_EQUALS = 100  # JSON has no infinity, and one would swallow the mean
 
@@ -27,11 +24,14 @@ class Metric:
     label: ClassVar[str]
     digits: ClassVar[int] = 2
     higher_is_better: ClassVar[bool] = False
-    source: ClassVar[PublishedFile | None] = None
+    source: ClassVar[str] = ""
+    """Its network's name in the registry."""
     network: Provenance | None = None
 
-    def load(self, weights: Path, device: torch.device) -> None:
+    def load(self, own_copy: Path | None, device: torch.device) -> None:
         """Called if there is a `source`."""
+        model, self.network = REGISTRY[self.source].load(own_copy)
+        self.model, self.device = model.to(device), device
 
     def describe(self, picture: np.ndarray) -> Any:
         """The work on one picture, which for a reference is done once for all methods."""
@@ -64,51 +64,39 @@ class Ssim(PairMetric):
 
 
 class Lpips(PairMetric):
-    name, label, digits, source = "lpips", "LPIPS", 4, sources.VGG16
-
-    def load(self, weights: Path, device: torch.device) -> None:
-        self.perceptual, self.device = Perceptual(weights).to(device), device
+    name, label, digits, source = "lpips", "LPIPS", 4, "vgg16"
 
     def describe(self, picture: np.ndarray) -> list[torch.Tensor]:
-        return self.perceptual.features(to_batch([picture]).to(self.device))
+        return self.model.features(to_batch([picture]).to(self.device))
 
     def compare(self, restored: list[torch.Tensor], reference: list[torch.Tensor]) -> float:
-        return float(self.perceptual.distance(restored, reference))
+        return float(self.model.distance(restored, reference))
 
 
 class Fid(Metric):
     """A figure for a whole folder; see `frechet`."""
 
-    name, label, source = "fid", "FID", sources.INCEPTION
-
-    def load(self, weights: Path, device: torch.device) -> None:
-        self.inception, self.device = load_inception(weights).to(device), device
+    name, label, source = "fid", "FID", "inception"
 
     def describe(self, picture: np.ndarray) -> np.ndarray:
-        return self.inception(to_batch([picture]).to(self.device))[0].flatten().cpu().numpy()
+        return self.model(to_batch([picture]).to(self.device))[0].flatten().cpu().numpy()
 
 
 class IdentityAngle(PairMetric):
-    name, label, source = "deg", "Deg.", sources.ARCFACE
-
-    def load(self, weights: Path, device: torch.device) -> None:
-        self.arcface = load_arcface(weights).to(device)
+    name, label, source = "deg", "Deg.", "arcface"
 
     def describe(self, picture: np.ndarray) -> np.ndarray:
-        return self.arcface.embed([picture])[0]
+        return self.model.embed([picture])[0]
 
     def compare(self, restored: np.ndarray, reference: np.ndarray) -> float:
         return float(angles(restored, reference))
 
 
 class LandmarkDistance(PairMetric):
-    name, label, source = "lmd", "LMD", sources.LANDMARKS
-
-    def load(self, weights: Path, device: torch.device) -> None:
-        self.landmarks = load_landmarks(weights).to(device)
+    name, label, source = "lmd", "LMD", "landmarks"
 
     def describe(self, picture: np.ndarray) -> np.ndarray:
-        return self.landmarks.locate(picture)
+        return self.model.locate(picture)
 
     def compare(self, restored: np.ndarray, reference: np.ndarray) -> float:
         return float(np.linalg.norm(restored - reference, axis=1).mean())
@@ -151,13 +139,11 @@ def load_metrics(
         metric, own_copy = METRICS[name](), files.get(name)
         if metric.source:
             try:
-                weights = metric.source.locate(own_copy)
-                metric.load(weights, device)
+                metric.load(own_copy, device)
             except ModelError as error:
                 if name in required or own_copy:
                     raise ModelError(f"{name}: {error}") from error
                 chosen.missing[name] = str(error)
                 continue
-            metric.network = metric.source.provenance(weights, downloaded=own_copy is None)
         chosen.metrics.append(metric)
     return chosen

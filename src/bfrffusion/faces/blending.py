@@ -12,6 +12,8 @@ _MASK_SIDE = 128  # masks are smooth, so they are drawn small and enlarged
 _PIXELS_AT_ONCE = 2_000_000
 _FEATHER = 0.74, 0.98  # where the fade starts and ends, as shares of half the crop's side
 _BORDER_WIDTH = 0.2  # of the hand-over between neighbours, in the same unit
+_BOX_FEATHER = 0.15  # of a box's width
+_GRID = np.dstack(np.meshgrid(*[(np.arange(_MASK_SIDE) + 0.5) * 2 / _MASK_SIDE - 1] * 2))
 
 
 def smoothstep(x: np.ndarray, start: float, end: float) -> np.ndarray:
@@ -20,24 +22,40 @@ def smoothstep(x: np.ndarray, start: float, end: float) -> np.ndarray:
     return x * x * (3 - 2 * x)
 
 
-def blend_mask(own: np.ndarray, everyone: Sequence[np.ndarray], side: int) -> np.ndarray:
-    """How much of a crop to use, `(side, side)`, given each face's transform to its own crop.
+def _to_unit(side: int) -> np.ndarray:
+    """From a crop's pixels to coordinates from -1 to 1."""
+    return translation(-1, -1) @ np.diag([2 / side, 2 / side, 1]) @ translation(0.5, 0.5)
+
+
+def blend_mask(own: np.ndarray, others: Sequence[np.ndarray], side: int) -> np.ndarray:
+    """How much of a crop to use, `(side, side)`, given the transforms to it and to the others.
 
     It fades out along a rounded square, and yields wherever another face is nearer.
     """
-    to_unit = translation(-1, -1) @ np.diag([2 / side, 2 / side, 1]) @ translation(0.5, 0.5)
-    steps = (np.arange(_MASK_SIDE) + 0.5) * 2 / _MASK_SIDE - 1
-    points = np.dstack(np.meshgrid(steps, steps))
+    to_unit, points = _to_unit(side), _GRID
     mask = 1 - smoothstep(np.linalg.norm(points, 3, axis=2), *_FEATHER)
     distance = np.linalg.norm(points, axis=2)
     to_picture = np.linalg.inv(to_unit @ own)
-    for other in everyone:
+    for other in others:
         to_other = to_unit @ other @ to_picture
         reach = (1 + np.hypot(*to_other[:2, 0])) * 2**0.5
-        if other is not own and np.hypot(*to_other[:2, 2]) < reach:
+        if np.hypot(*to_other[:2, 2]) < reach:
             lead = np.linalg.norm(transform(to_other, points), axis=2) - distance
             mask *= smoothstep(lead, -_BORDER_WIDTH / 2, _BORDER_WIDTH / 2)
     return cv2.resize(mask.astype(np.float32), (side, side))
+
+
+def outside_of(boxes: Sequence[Sequence[float]], to_crop: np.ndarray, side: int) -> np.ndarray:
+    """A mask of a crop, `(side, side)`: zero within these boxes of the picture, and one far off."""
+    to_picture = np.linalg.inv(_to_unit(side) @ to_crop)
+    points, mask = transform(to_picture, _GRID), np.ones(_GRID.shape[:2], np.float32)
+    # Resampling the mask spreads it by a few of its own cells, or of the picture's pixels.
+    margin = 3 * max(1, np.hypot(*to_picture[:2, 0]) * 2 / _MASK_SIDE)
+    for x, y, width, height in boxes:
+        beyond = np.abs(points - (x + width / 2, y + height / 2)) - (width / 2, height / 2)
+        distance = np.linalg.norm(beyond.clip(0), axis=2)
+        mask *= smoothstep(distance, margin, margin + _BOX_FEATHER * min(width, height))
+    return cv2.resize(mask, (side, side))
 
 
 def paste(

@@ -8,7 +8,7 @@ import numpy as np
 
 from bfrffusion.faces.face import Face
 from bfrffusion.faces.geometry import alignment, transform, warp
-from bfrffusion.faces.steadying import Steadier
+from bfrffusion.faces.temporal_smoothing import TemporalSmoother
 from bfrffusion.media.picture import resize
 
 _SEARCH_EVERY = 6  # frames; in between, faces are followed by their motion
@@ -30,14 +30,14 @@ class Track:
     """From 0 to 1, so that a restoration never pops in or out."""
     misses: int = 0
     drift: np.ndarray = field(default_factory=lambda: np.zeros((5, 2)))
-    steadier: Steadier = field(default_factory=Steadier)
+    smoother: TemporalSmoother = field(default_factory=TemporalSmoother)
 
     def follow(self, before: np.ndarray, after: np.ndarray) -> bool:
         """Move from one grey frame to the next. False if the face was lost."""
         motion = _motion(before, after, alignment(self.face.landmarks, _PATCH))
         if motion is None:
             return False
-        self.steadier.move(motion)
+        self.smoother.move(motion)
         face, correction = self.face.moved(motion), _PULL * self.drift
         self.face = replace(face, landmarks=face.landmarks + correction)
         self.drift = self.drift - correction

@@ -10,18 +10,20 @@ from bfrffusion.files import sha256_of
 from bfrffusion.jobs.ledger import Entry, Origin
 from bfrffusion.jobs.names import Names, Task
 from bfrffusion.jobs.outputs import Outputs
-from bfrffusion.jobs.report import Outcome, described
+from bfrffusion.jobs.plan_file import PlanEntry, PlanFile
+from bfrffusion.jobs.report import Outcome, described, losses, restored_count
 from bfrffusion.jobs.sequences import SequenceWork
+from bfrffusion.jobs.settings import digest_of
 from bfrffusion.media.formats import is_video_name
 from bfrffusion.media.opening import explaining_faults, frame_numbers, opened
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_picture, require_square
 from bfrffusion.media.writing import encode_picture
 from bfrffusion.models.base import Progress
-from bfrffusion.options import Choices
+from bfrffusion.options import Options
 from bfrffusion.parallel import in_threads
-from bfrffusion.restorer import Restorer
-from bfrffusion.result import Result
+from bfrffusion.pipeline.restorer import Restorer
+from bfrffusion.pipeline.result import Result
 
 
 @dataclass
@@ -30,6 +32,7 @@ class _Work:
 
     task: Task
     origin: Origin = Origin("", "")  # noqa: RUF009 (it is a tuple)
+    planned: PlanEntry | None = None
     picture: Picture | None = None
     result: Result | None = None
     outcome: Outcome | None = None
@@ -40,7 +43,7 @@ class Job:
     """What is done to every file."""
 
     restorer: Restorer
-    choices: Choices
+    options: Options
     settings: str
     """A hash of everything but the input that decides a result."""
     names: Names
@@ -48,11 +51,12 @@ class Job:
     format: str | None = None
     compare: bool = False
     save_faces: bool = False
+    plans: PlanFile | None = None
 
     @property
     def files_at_once(self) -> int:
         """Aligned faces are small, so a whole batch of them can be held."""
-        return self.restorer.batch_size if self.choices.aligned else 1
+        return self.restorer.batch_size if self.options.aligned else 1
 
     def run(self, batches: Iterable[Sequence[Task]], progress: Progress) -> Generator[Outcome]:
         """Outcomes in order. `progress` is called with the share done of the current batch."""
@@ -70,28 +74,46 @@ class Job:
         single = not is_video_name(source.name) and _is_single(source)
         with explaining_faults(source):
             work.origin = Origin(sha256_of(source), self.settings)
+        if self.plans:
+            work.planned = self.plans.entry_for(source, work.origin.input)
+            work.origin = self._with_plan(work.task, work.origin, work.planned)
         entry = self.outputs.done(work.task.name, work.origin)
-        sides = self._side_names(work.task, len(entry.faces) if entry else 0) if single else []
+        sides = self._side_names(work.task, restored_count(entry.faces if entry else []))
+        sides = sides if single else []
         sides_done = [self.outputs.done(name, work.origin) for name in sides]
         if entry and all(sides_done):
             work.outcome = self._outcome(work, entry, earlier=True)
         elif single:
-            work.picture = read_picture(source)
-            if self.choices.aligned:
+            work.picture = read_picture(source, keep_encoded=True)
+            if self.options.aligned:
                 require_square(work.picture)
+            if work.planned and (plan := work.planned.plan()):
+                plan.check(work.picture)  # here, so that it does not fail the rest of its batch
+
+    def _with_plan(self, task: Task, origin: Origin, planned: PlanEntry) -> Origin:
+        """A plan counts as a setting, unless it only repeats what the earlier result reports."""
+        if planned.faces is None:
+            return origin
+        faces, earlier = planned.described(), self.outputs.ledger.find(task.name)
+        if earlier and [{"strength": 1} | face for face in earlier.faces] == faces:
+            source, settings = earlier.origin
+            if (source, settings.partition("+")[0]) == origin:
+                return earlier.origin
+        return Origin(origin.input, f"{origin.settings}+{digest_of(faces)}")
 
     def _restore(self, batch: list[_Work], progress: Progress) -> list[_Work]:
         ready = [work for work in batch if work.picture and not work.outcome]
         with _failing(ready):
             pictures = [work.picture for work in ready if work.picture]
-            results = self.restorer.restore_together(pictures, self.choices, progress)
+            plans = [work.planned.plan() if work.planned else None for work in ready]
+            results = self.restorer.restore_batch(pictures, plans, self.options, progress)
             for work, result in zip(ready, results, strict=True):
                 work.result = result
         _each([w for w in batch if not w.picture], lambda w: self._restore_sequence(w, progress))
         return batch
 
     def _restore_sequence(self, work: _Work, progress: Progress) -> None:
-        task, sequence = work.task, SequenceWork(self.restorer, self.choices)
+        task, sequence = work.task, SequenceWork(self.restorer, self.options, work.planned)
         entry = Entry(work.origin, sequence.faces)
         with self.outputs.writing(task.name, entry) as partial:
             if is_video_name(task.input.name):
@@ -100,7 +122,9 @@ class Job:
                 lost = sequence.write_frames(task.input, partial, self.format)
         if self.compare or self.save_faces:
             lost = [*lost, "comparisons and crops, which are for single pictures"]
-        work.outcome = self._outcome(work, entry)._replace(lost=lost)
+        work.outcome = self._outcome(work, entry)._replace(
+            notices=[*sequence.notices, *losses(lost)]
+        )
 
     def _write(self, batch: list[_Work]) -> list[Outcome]:
         _each(batch, self._write_one)
@@ -111,18 +135,18 @@ class Job:
     def _write_one(self, work: _Work) -> None:
         result = work.result
         assert result
-        entry = Entry(work.origin, described(result.faces))
+        entry = Entry(work.origin, described(result.plan.faces))
         sides = [result.comparison()] if self.compare else []
         for face in result.faces if self.save_faces else []:
             sides += Picture(face.original), Picture(face.restored)
         for name, side in zip(self._side_names(work.task, len(result.faces)), sides, strict=True):
-            with self.outputs.writing(name, Entry(work.origin, [])) as partial:
+            with self.outputs.writing(name, Entry(work.origin)) as partial:
                 encode_picture(side, partial, "PNG")
         format = self.format or result.before.format
         assert format
         with self.outputs.writing(work.task.name, entry) as partial:
-            lost = encode_picture(result.after, partial, format, result.after is result.before)
-        work.outcome = self._outcome(work, entry)._replace(lost=lost)
+            lost = encode_picture(result.after, partial, format)
+        work.outcome = self._outcome(work, entry)._replace(notices=[*result.notices, *losses(lost)])
 
     def _side_names(self, task: Task, faces: int) -> list[Path]:
         names = [self.names.comparison(task)] if self.compare else []
@@ -132,7 +156,9 @@ class Job:
 
     def _outcome(self, work: _Work, entry: Entry, earlier: bool = False) -> Outcome:
         output = self.outputs.folder / work.task.name
-        return Outcome(work.task.input, output, entry.faces, earlier=earlier)
+        return Outcome(
+            work.task.input, output, entry.faces, earlier=earlier, sha256=work.origin.input
+        )
 
 
 def _is_single(path: Path) -> bool:

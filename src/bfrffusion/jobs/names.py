@@ -35,6 +35,11 @@ class Names:
         ]
         self._results = set(map(_folded, names))
 
+    def subfolders(self) -> set[Path]:
+        """Every one that results or side products may go to."""
+        kinds = "", COMPARISONS, ORIGINAL_CROPS, RESTORED_CROPS
+        return {kind / task.name.parent for task in self.tasks for kind in kinds}
+
     def comparison(self, task: Task) -> Path:
         return self._clear_of_results(COMPARISONS / task.side_name)
 
@@ -56,14 +61,14 @@ def _with_suffix(name: Path, suffix: str | None) -> Path:
 
 def distinct(wishes: Sequence[Path]) -> list[Path]:
     """The first to wish for a name gets it; later ones get a number that nobody wishes for."""
-    wished, given, names = set(map(_folded, wishes)), set[str](), []
+    wished, taken, names = set(map(_folded, wishes)), set[str](), []
     numbers: dict[str, Iterator[int]] = {}
     for wish in wishes:
         name = wish
-        while _folded(name) in given or (name != wish and _folded(name) in wished):
+        while _folded(name) in taken or (name != wish and _folded(name) in wished):
             number = next(numbers.setdefault(_folded(wish), count(2)))
             name = wish.with_stem(f"{wish.stem}-{number}")
-        given.add(_folded(name))
+        taken.add(_folded(name))
         names.append(name)
     return names
 
@@ -76,11 +81,11 @@ def _folded(name: Path) -> str:
 def _list_inputs(inputs: Iterable[Path], output: Path) -> Iterator[tuple[Path, Path]]:
     """Each file once, with its name relative to the input that it came from."""
     seen = set()
-    for given in inputs:
-        for path in _originals_in(given, output) if given.is_dir() else [given]:
+    for root in inputs:
+        for path in _originals_in(root, output) if root.is_dir() else [root]:
             if (place := str(path.absolute())) not in seen:
                 seen.add(place)
-                name = Path(path.name or "picture") if path == given else path.relative_to(given)
+                name = Path(path.name or "picture") if path == root else path.relative_to(root)
                 yield path, name
 
 

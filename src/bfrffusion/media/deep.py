@@ -10,8 +10,7 @@ from PIL import Image, ImageFile, TiffImagePlugin
 from PIL.ExifTags import Base
 
 from bfrffusion.errors import PictureError
-from bfrffusion.media import exif
-from bfrffusion.media.metadata_writing import pillow_options, tags_for
+from bfrffusion.media.metadata_writing import pillow_options
 from bfrffusion.media.opening import heif_library
 from bfrffusion.media.picture import Picture
 
@@ -73,24 +72,3 @@ def write_deep_png(picture: Picture, file: IO[bytes], compress_level: int) -> No
     Image.new("L", (1, 1)).save(carrier, "PNG", **pillow_options(picture.metadata, "PNG"))
     chunks = carrier.getvalue().rpartition(b"IDAT")[0][_PNG_HEADER:-4]
     file.write(encoded[:_PNG_HEADER] + chunks + encoded[_PNG_HEADER:])
-
-
-def write_deep_tiff(picture: Picture, file: IO[bytes]) -> None:
-    """An uncompressed TIFF is an EXIF block followed by the pixels."""
-    pixels = np.atleast_3d(picture.channels())
-    height, width, channels = pixels.shape
-    tags = tags_for(picture.metadata, "TIFF") | {
-        Base.ImageWidth: width,
-        Base.ImageLength: height,
-        Base.BitsPerSample: (16,) * channels,
-        Base.Compression: 1,
-        Base.PhotometricInterpretation: 1 if channels == 1 else 2,
-        Base.SamplesPerPixel: channels,
-        Base.RowsPerStrip: height,
-        Base.StripOffsets: 0,  # Pillow adds the length of the block
-        Base.StripByteCounts: pixels.nbytes,
-    }
-    if picture.alpha is not None:
-        tags[Base.ExtraSamples] = 2
-    file.write(exif.encode(tags).removeprefix(b"Exif\0\0"))
-    file.write(np.ascontiguousarray(pixels, "<u2").data)

@@ -53,14 +53,9 @@ def pillow_options(metadata: Metadata, format: str) -> dict[str, Any]:
         "icc_profile": metadata.icc_profile,
         "dpi": metadata.dpi,
         "xmp": metadata.xmp,
+        "exif": encode(tags_for(metadata, format), metadata.exif_layout),
+        "comment": metadata.comment,
     }
-    if format == "TIFF":  # Pillow would decode an EXIF block again, and spoil its texts
-        options["tiffinfo"] = tags_for(metadata, format)
-    else:
-        options |= {
-            "exif": encode(tags_for(metadata, format), metadata.exif_layout),
-            "comment": metadata.comment,
-        }
     if format == "HEIF":
         options["nclx_profile"] = metadata.heif_colour
     if format == "PNG":

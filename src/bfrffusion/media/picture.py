@@ -53,6 +53,8 @@ class Picture:
     file: Path | None = None
     format: str | None = None
     """What `file` really holds, whatever its extension says."""
+    encoded: bytes | None = field(default=None, repr=False)
+    """The file as it was read, for as long as the pixels are its own."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -92,7 +94,7 @@ class Picture:
                 means = to_integers(sums / weights.clip(1e-3), pixels.dtype).reshape(pixels.shape)
                 pixels[alpha > 0] = means[alpha > 0]
         metadata = self.metadata.scaled(size[0] / self.size[0], size[1] / self.size[1])
-        return replace(self, pixels=pixels, alpha=alpha, metadata=metadata)
+        return replace(self, pixels=pixels, alpha=alpha, metadata=metadata, encoded=None)
 
     def in_colour(self) -> Self:
         """The picture as RGB, which a grey colour profile would not fit."""
@@ -100,4 +102,4 @@ class Picture:
             return self
         profile, metadata = self.metadata.icc_profile, replace(self.metadata, icc_profile=None)
         grey = grey_to_srgb(self.pixels, profile) if profile else self.pixels
-        return replace(self, pixels=to_rgb(grey), metadata=metadata)
+        return replace(self, pixels=to_rgb(grey), metadata=metadata, encoded=None)

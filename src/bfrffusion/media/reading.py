@@ -27,8 +27,11 @@ from bfrffusion.media.profiles import SRGB, to_srgb
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
 
 
-def read_picture(source: Source) -> Picture:
-    """Decode and turn upright. Arrays are 8-bit or 16-bit grey, RGB or RGBA."""
+def read_picture(source: Source, keep_encoded: bool = False) -> Picture:
+    """Decode and turn upright. Arrays are 8-bit or 16-bit grey, RGB or RGBA.
+
+    With `keep_encoded`, a picture that is saved unchanged is its file again, byte for byte.
+    """
     if isinstance(source, np.ndarray):
         return _from_array(source)
     if isinstance(source, Image.Image):
@@ -41,7 +44,8 @@ def read_picture(source: Source) -> Picture:
             raise PictureError(
                 f"holds {1 + len(more)} pages or frames, which only `bfrffusion restore` takes."
             )
-        return _frame(image, first, Path(source))
+        encoded = Path(source).read_bytes() if keep_encoded else None
+        return replace(_frame(image, first, Path(source)), encoded=encoded)
 
 
 def read_frames(path: Path) -> Iterator[Picture]:

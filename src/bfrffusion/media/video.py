@@ -29,8 +29,8 @@ _READABLE = {
 def _opened(source: Path) -> Iterator[InputContainer]:
     """Faults within the block are explained too."""
     try:
-        with av.open(str(source.absolute()), options=_READABLE) as given:
-            yield given
+        with av.open(str(source.absolute()), options=_READABLE) as reader:
+            yield reader
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
@@ -39,14 +39,14 @@ def _opened(source: Path) -> Iterator[InputContainer]:
 
 def _count_packets(source: Path) -> int:
     """Reads through without decoding, so that a file that is cut short fails before the work."""
-    with _opened(source) as given:
-        _main_stream(given)
+    with _opened(source) as reader:
+        _main_stream(reader)
         count, end, cut = 0, 0.0, False
-        for packet in (packet for packet in given.demux() if packet.size):
+        for packet in (packet for packet in reader.demux() if packet.size):
             count, cut = count + 1, packet.is_corrupt
             end = max(end, float(((packet.pts or 0) + (packet.duration or 0)) * packet.time_base))
         # Matroska's reader just stops, and leaves it to the header to tell that more was due.
-        due = (given.duration or 0) / av.time_base if "matroska" in given.format.name else 0
+        due = (reader.duration or 0) / av.time_base if "matroska" in reader.format.name else 0
         if cut or end < due - _MISSING_SECONDS:
             raise PictureError("the video is cut short.")
     return count
@@ -68,14 +68,14 @@ def rewrite_video(
         raise PictureError("DV can be read but not written; pass --format mkv.")
     packets = _count_packets(source)
     with (
-        _opened(source) as given,
-        av.open(str(target.absolute()), "w", kind, options=_options(suffix, given)) as made,
+        _opened(source) as reader,
+        av.open(str(target.absolute()), "w", kind, options=_options(suffix, reader)) as writer,
     ):
-        video = _main_stream(given)
-        decoder, encoder = _Decoder(video), VideoEncoder(video, made, kind)
-        copies, lost = _copies(given, video, made)
+        video = _main_stream(reader)
+        decoder, encoder = _Decoder(video), VideoEncoder(video, writer, kind)
+        copies, lost = _copies(reader, video, writer)
         waiting: list[av.Packet[Any]] = []  # the header needs the first frame's size and rotation
-        for done, packet in enumerate(given.demux()):
+        for done, packet in enumerate(reader.demux()):
             if packet.stream is video:
                 for frame in decoder.frames(packet):
                     encoder.write(frame, change)
@@ -84,13 +84,13 @@ def rewrite_video(
                 packet.stream = copies[packet.stream]
                 waiting.append(packet)
             if encoder.frames:
-                made.mux(waiting)
+                writer.mux(waiting)
                 waiting.clear()
         for frame in decoder.rest():
             encoder.write(frame, change)
         if not encoder.frames:
             raise PictureError("the video has no frame that can be decoded.")
-        made.mux(waiting)
+        writer.mux(waiting)
         encoder.encode(None)
         return lost + decoder.lost()
 
@@ -139,11 +139,11 @@ class _Decoder:
                 yield self._deinterlacer.vpull()
 
 
-def _options(suffix: str, given: InputContainer) -> dict[str, str]:
+def _options(suffix: str, reader: InputContainer) -> dict[str, str]:
     if suffix in (".mts", ".m2ts"):  # or a camcorder's sound is not marked as sound
         return {"mpegts_m2ts_mode": "1"}
     # Phones keep the place and the camera in tags of their own, which displace the usual kind.
-    phones = any(key.startswith("com.") for key in given.metadata)
+    phones = any(key.startswith("com.") for key in reader.metadata)
     return (
         {"movflags": "use_metadata_tags"}
         if phones and VIDEO_FORMATS[suffix] in ("mp4", "mov")
@@ -151,8 +151,8 @@ def _options(suffix: str, given: InputContainer) -> dict[str, str]:
     )
 
 
-def _main_stream(given: InputContainer) -> av.VideoStream:
-    streams = [s for s in given.streams.video if not s.disposition & Disposition.attached_pic]
+def _main_stream(reader: InputContainer) -> av.VideoStream:
+    streams = [s for s in reader.streams.video if not s.disposition & Disposition.attached_pic]
     if not streams:
         raise PictureError("the file holds no video.")
     context = streams[0].codec_context
@@ -164,23 +164,23 @@ def _main_stream(given: InputContainer) -> av.VideoStream:
 
 
 def _copies(
-    given: InputContainer, video: Stream, made: OutputContainer
+    reader: InputContainer, video: Stream, writer: OutputContainer
 ) -> tuple[dict[Stream, Stream], list[str]]:
-    made.metadata.update(given.metadata | {"encoded_by": SOFTWARE})
-    made.set_chapters(given.chapters())
+    writer.metadata.update(reader.metadata | {"encoded_by": SOFTWARE})
+    writer.set_chapters(reader.chapters())
     copies, lost = {}, []
-    for stream in (stream for stream in given.streams if stream is not video):
+    for stream in (stream for stream in reader.streams if stream is not video):
         if stream.type == "data":  # FFmpeg writes time codes and chapters anew, and no other kind
-            if "timecode" not in stream.metadata and not given.chapters():
+            if "timecode" not in stream.metadata and not reader.chapters():
                 lost.append("a data track")
             continue
         try:
-            copies[stream] = made.add_stream_from_template(stream, opaque=True)
+            copies[stream] = writer.add_stream_from_template(stream, opaque=True)
         except ValueError:
             lost.append(f"one {stream.type} track")
         else:
             copies[stream].metadata.update(stream.metadata)
             copies[stream].disposition = stream.disposition
-    if given.streams.audio and not made.streams.audio:
+    if reader.streams.audio and not writer.streams.audio:
         raise PictureError("its sound does not fit that container; try --format mkv.")
     return copies, lost

@@ -1,24 +1,22 @@
 """From a `Picture`, or several, to a file."""
 
-import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image, TiffImagePlugin
-from PIL.ExifTags import IFD
+from PIL import Image
 
 from bfrffusion.errors import DiskFullError, PictureError, is_disk_full
 from bfrffusion.files import atomic
-from bfrffusion.media.deep import write_deep_heif, write_deep_png, write_deep_tiff
+from bfrffusion.media.deep import write_deep_heif, write_deep_png
 from bfrffusion.media.formats import ANIMATED, format_of
 from bfrffusion.media.metadata_writing import blocks_lost_in, pillow_options
 from bfrffusion.media.opening import heif_library
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.profiles import to_srgb
+from bfrffusion.media.tiff import write_tiff
 
 _QUALITY: dict[str, dict[str, Any]] = {
     "AVIF": {"quality": 95, "subsampling": "4:4:4"},
@@ -30,7 +28,6 @@ _QUALITY: dict[str, dict[str, Any]] = {
 _DEEP_WRITERS: dict[str, Callable[..., None]] = {
     "HEIF": write_deep_heif,
     "PNG": write_deep_png,
-    "TIFF": write_deep_tiff,
 }
 _OPAQUE, _WITHOUT_PROFILE = ("BMP", "JPEG"), ("BMP", "GIF")
 
@@ -47,32 +44,30 @@ def writing(path: Path) -> Iterator[Path]:
         raise kind(f"{path}: cannot be written ({cause}).") from error
 
 
-def write_picture(
-    picture: Picture, path: Path, format: str | None = None, *, unchanged: bool = False
-) -> None:
+def write_picture(picture: Picture, path: Path, format: str | None = None) -> None:
     """Write in `format`, or else in the one that the extension names."""
     format = format_of(f".{format}" if format else path.suffix)
     with writing(path) as partial:
-        encode_picture(picture, partial, format, unchanged)
+        encode_picture(picture, partial, format)
 
 
-def encode_picture(picture: Picture, path: Path, format: str, unchanged: bool = False) -> list[str]:
-    """Gives what was lost. An `unchanged` picture is copied if its own file has that format."""
-    if unchanged and picture.file and picture.format == format:
-        shutil.copyfile(picture.file, path)
+def encode_picture(picture: Picture, path: Path, format: str) -> list[str]:
+    """Gives what was lost. An unchanged picture is copied if its own file has that format."""
+    if picture.encoded and picture.format == format:
+        path.write_bytes(picture.encoded)
         return []
-    with path.open("w+b") as file:
-        _encode(picture, file, format)
+    if format == "TIFF":
+        encode_frames([picture], path, format, animated=False)
+    else:
+        with path.open("w+b") as file:
+            _encode(picture, file, format)
     return lost_in(format, picture)
 
 
 def encode_frames(frames: Iterable[Picture], path: Path, format: str, animated: bool) -> None:
     """Pages as TIFF or HEIF, or an animation. Only a TIFF is written a page at a time."""
     if format == "TIFF":
-        with path.open("w+b") as file, TiffImagePlugin.AppendingTiffWriter(file) as pages:
-            for number, page in enumerate(frames):
-                _encode(_without_directories(page) if number else page, pages, format)
-                pages.newFrame()
+        write_tiff((_fitted(page, format) for page in frames), path)
         return
     if format not in (ANIMATED if animated else ("HEIF",)):
         raise PictureError(f"holds several pages or frames, which {format} would lose.")
@@ -103,7 +98,7 @@ def lost_in(format: str, picture: Picture) -> list[str]:
     lost = blocks_lost_in(picture.metadata, format)
     if format in _OPAQUE and picture.alpha is not None and not picture.is_opaque():
         lost.append("transparency")
-    if format not in _DEEP_WRITERS and picture.pixels.dtype == np.uint16:
+    if format not in (*_DEEP_WRITERS, "TIFF") and picture.pixels.dtype == np.uint16:
         lost.append("16-bit depth")
     return lost
 
@@ -138,9 +133,3 @@ def _as_image(picture: Picture, format: str) -> Image.Image:
     if alpha and format in _OPAQUE:
         return Image.composite(image.convert(mode), Image.new(mode, image.size, "white"), alpha)
     return image
-
-
-def _without_directories(page: Picture) -> Picture:
-    """Pillow moves an appended page, but not the pointers to its EXIF and GPS directories."""
-    tags = {t: v for t, v in page.metadata.exif.items() if t not in (IFD.Exif, IFD.GPSInfo)}
-    return replace(page, metadata=replace(page.metadata, exif=tags))

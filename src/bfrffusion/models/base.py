@@ -39,6 +39,9 @@ class StoredModel(nn.Module):
 class FaceModel(StoredModel, ABC):
     """A network that restores faces aligned to the FFHQ template."""
 
+    sampling_options: ClassVar[tuple[str, ...]] = ("seed",)
+    """The fields of `Sampling` that change its result."""
+
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Move to `device` and compute in `dtype`, wherever the network bears that precision."""

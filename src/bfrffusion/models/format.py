@@ -1,6 +1,7 @@
 """Our model files: safetensors whose header says which network they hold."""
 
 import json
+from annotationlib import get_annotations
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import partial
@@ -12,14 +13,11 @@ from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor
 
-from bfrffusion.errors import ModelError, needs_extra
+from bfrffusion.errors import ModelError
 from bfrffusion.files import atomic
 from bfrffusion.models.assembly import assemble, name_some
 from bfrffusion.models.base import StoredModel
-from bfrffusion.models.compact import Compact, CompactSettings
-from bfrffusion.models.detector.network import Detector, DetectorSettings
-from bfrffusion.models.generator.settings import GeneratorSettings
-from bfrffusion.models.paper.settings import PaperSettings
+from bfrffusion.models.registry import REGISTRY
 
 FORMAT_VERSION = 1
 HEADER_KEY = "bfrffusion"
@@ -74,16 +72,9 @@ def from_header(header: str, weights: Mapping[str, Tensor]) -> StoredModel:
 
 
 def _builder(kind: str, settings: dict[str, Any]) -> Callable[[], StoredModel]:
-    if kind == "compact":
-        return partial(Compact, CompactSettings(**settings))
-    if kind == "detector":
-        return partial(Detector, DetectorSettings(**settings))
-    if kind == "bfrffusion":
-        with needs_extra("paper"):
-            from bfrffusion.models.paper.model import BFRffusion
-        return partial(BFRffusion, PaperSettings(**settings))
-    if kind == "generator":
-        with needs_extra("paper"):
-            from bfrffusion.models.generator.model import Generator
-        return partial(Generator, GeneratorSettings(**settings))
-    raise ModelError(f"it holds a '{kind}' model, which this version does not know.")
+    network = REGISTRY.get(kind)
+    model = network.resolve() if network and network.builder else None
+    if getattr(model, "kind", None) != kind:
+        raise ModelError(f"it holds a '{kind}' model, which this version does not know.")
+    assert model
+    return partial(model, get_annotations(model)["settings"](**settings))

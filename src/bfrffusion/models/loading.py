@@ -6,14 +6,13 @@ from pathlib import Path
 
 from torch import Tensor
 
-from bfrffusion.errors import ModelError, UsageError, needs_extra
+from bfrffusion.downloads import BundledFile, is_hub_id
+from bfrffusion.errors import ModelError, UsageError
 from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, model_within
+from bfrffusion.models.registry import REGISTRY, folder_of
 from bfrffusion.models.weight_files import read_weights
-from bfrffusion.pretrained.sources import folder_of, is_hub_id
 
-BUNDLED = Path(__file__).parent / "weights" / "compact.safetensors"
-BUNDLED_DETECTOR = BUNDLED.with_name("detector.safetensors")
 _USUAL_NAMES = (
     "model.safetensors",
     "checkpoint_BFRffusion_FFHQ.safetensors",
@@ -53,11 +52,10 @@ def load_any_model(source: str | os.PathLike[str]) -> StoredModel:
 
 
 def locate_model(source: str | os.PathLike[str]) -> Path:
-    """The file for "compact", a file, a folder, `owner/name` or `owner/name:file` on the hub."""
-    if source == "compact":
-        return BUNDLED
-    if source == "detector":
-        return BUNDLED_DETECTOR
+    """From a bundled name, a file, a folder, or `owner/name` or `owner/name:file` on the hub."""
+    network = REGISTRY.get(source) if isinstance(source, str) else None
+    if network and isinstance(network.source, BundledFile):
+        return network.locate()
     if Path(source).is_file():
         return Path(source)
     place: str | Path = Path(source)
@@ -79,10 +77,9 @@ def _from_foreign(weights: Mapping[str, Tensor]) -> FaceModel:
     def has(*prefixes: str) -> bool:
         return any(name.startswith(prefixes) for name in weights)
 
-    if has("control_model.encoder1.", "cond_stage_model.learnable_param"):
-        with needs_extra("paper"):
-            from bfrffusion.models.paper.released import from_released
-        return from_released(weights)
+    for network in REGISTRY.values():
+        if has(*network.foreign_keys):
+            return network.resolve(network.converter)(weights)
     if has("control_model.", "controlnet_"):
         raise ModelError("this is a ControlNet, not BFRffusion.")
     if has(*_STABLE_DIFFUSION_PARTS):

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from torch import Tensor
 
 from bfrffusion.errors import ModelError
-from bfrffusion.pretrained.published import OLD_FORMAT, unpickle
+from bfrffusion.models.pickles import OLD_FORMAT, unpickle
 
 
 def is_safetensors(path: Path) -> bool:

@@ -8,23 +8,23 @@ from bfrffusion.data.matching import by_name
 from bfrffusion.errors import PictureError, list_some
 from bfrffusion.parallel import Track
 from bfrffusion.pfhq.classify import classify
+from bfrffusion.pfhq.fairface import FairFace
 from bfrffusion.pfhq.generate import FaceSampler, MapSampler
 from bfrffusion.pfhq.labels import read_labels
 from bfrffusion.pfhq.select import Selection
-from bfrffusion.pretrained.fairface import FairFace
-from bfrffusion.processes import Crew
+from bfrffusion.processes import ProcessGroup
 
 _LARGEST_ROUND = 4096  # maps
 
 
 @dataclass(frozen=True)
-class Factory:
+class Builder:
     """Each round has folders of its own below `work`, so that later rounds cost no more."""
 
     maps: MapSampler
     faces: FaceSampler
     fairface: FairFace
-    crew: Crew
+    processes: ProcessGroup
     work: Path
 
     @property
@@ -41,11 +41,11 @@ class Factory:
             labels = self.work / "labels" / f"{name}.csv"
             self.maps.write(batch, maps)
             faults = self.faces.write(maps, faces)
-            if faults := faults + classify(faces, labels, self.fairface, self.crew):
+            if faults := faults + classify(faces, labels, self.fairface, self.processes):
                 raise PictureError(f"{list_some(faults, ' ')} Delete those to make them again.")
-            if self.crew.is_main:  # the seeds' order is as random as any other
+            if self.processes.is_main:  # the seeds' order is as random as any other
                 selection.consider(read_labels(labels, by_name(faces))[0], track)
             made, size = made + len(batch), min(2 * size, _LARGEST_ROUND)
             yield made
-            if not self.crew.gather([bool(selection.shortfalls())])[0]:
+            if not self.processes.gather([bool(selection.shortfalls())])[0]:
                 return

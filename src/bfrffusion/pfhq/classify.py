@@ -9,12 +9,12 @@ from bfrffusion.data.matching import by_name
 from bfrffusion.data.tables import read_table, write_table
 from bfrffusion.errors import PictureError, UsageError, list_some
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE, similarity, warp
-from bfrffusion.files import check_output, identities
+from bfrffusion.files import check_output, identities, sha256_of
 from bfrffusion.media.reading import read_face
+from bfrffusion.pfhq.fairface import SIDE, FairFace
 from bfrffusion.pfhq.groups import group_of
 from bfrffusion.pfhq.labels import COLUMNS
-from bfrffusion.pretrained.fairface import SIDE, FairFace
-from bfrffusion.processes import Crew
+from bfrffusion.processes import ProcessGroup
 
 _COLUMNS = [*COLUMNS, "network", "bytes"]
 _SAVED_EVERY = 5000  # faces
@@ -27,10 +27,10 @@ def crop_for(fairface: FairFace, face: np.ndarray) -> np.ndarray:
 
 
 def classify(
-    faces: Path, labels: Path, fairface: FairFace, crew: Crew, overwrite: bool = False
+    faces: Path, labels: Path, fairface: FairFace, processes: ProcessGroup, overwrite: bool = False
 ) -> list[str]:
     """Add to `labels` the faces that it lacks. Gives the faults of those that cannot be read."""
-    files, network = by_name(faces), fairface.provenance.sha256[:16]
+    files, network = by_name(faces), sha256_of(fairface.weights)[:16]
     check_output(labels, overwrite=True, inputs=identities(files.values()))
     columns, rows = _COLUMNS, {}
     if labels.exists() and not overwrite:  # its rows may hold corrections
@@ -54,17 +54,17 @@ def classify(
             " use another file, or pass --overwrite."
         )
     wanted = [file for file in origins if file not in known]
-    crew.gather([])  # all have read the file before one writes it
+    processes.gather([])  # all have read the file before one writes it
     faults = []
     for start in range(0, len(wanted), _SAVED_EVERY):
         mine = []
-        for (file,) in crew.share(wanted[start : start + _SAVED_EVERY], "Classifying"):
+        for (file,) in processes.share(wanted[start : start + _SAVED_EVERY], "Classifying"):
             try:
                 guesses = fairface(crop_for(fairface, read_face(file, TEMPLATE_SIDE)))
                 mine.append(origins[file] | group_of(*guesses)._asdict())
             except PictureError as error:
                 faults.append(str(error))
-        rows |= {row["file"]: row for row in crew.gather(mine)}
-        if crew.is_main:
+        rows |= {row["file"]: row for row in processes.gather(mine)}
+        if processes.is_main:
             write_table(labels, columns, (rows[name] for name in sorted(rows)))
-    return crew.gather(faults)
+    return processes.gather(faults)

@@ -18,54 +18,63 @@ from bfrffusion.models.generator.model import Generator
 from bfrffusion.models.generator.spaces import classes_of
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.options import Sampling
-from bfrffusion.pfhq.stamps import Stamped, digest, require_apart
-from bfrffusion.processes import Crew
+from bfrffusion.pfhq.results import PngResult, digest, outputs_in
+from bfrffusion.processes import ProcessGroup
 
 _BATCH = 8
 
 
 class _Sampler:
-    def __init__(self, source: str, steps: int, crew: Crew, overwrite: bool) -> None:
-        self.steps, self.crew, self.overwrite = Sampling(steps=steps).steps, crew, overwrite
+    def __init__(self, source: str, steps: int, processes: ProcessGroup, overwrite: bool) -> None:
+        self.steps, self.processes, self.overwrite = (
+            Sampling(steps=steps).steps,
+            processes,
+            overwrite,
+        )
         path = locate_model(source)
         # Half precision would make a picture depend more on its batch, so only a GPU takes it.
-        dtype = torch.float32 if crew.device.type == "cpu" else fast_dtype(crew.device)
-        self.model = load_model_of(Generator, path).place(crew.device, dtype)
+        dtype = torch.float32 if processes.device.type == "cpu" else fast_dtype(processes.device)
+        self.model = load_model_of(Generator, path).place(processes.device, dtype)
         self.origin: dict[str, object] = {"model": digest(path), "steps": steps}
 
-    def missing(self, results: Sequence[Stamped]) -> list[int]:
+    def missing(self, results: Sequence[PngResult]) -> list[int]:
         """A batch is sampled whole if any of it is missing, so that its rounding stays the same."""
-        return [n for n, result in enumerate(results) if not result.is_done(self.overwrite)]
+        return [n for n, result in enumerate(results) if not result.is_done()]
 
 
 class MapSampler(_Sampler):
-    def __init__(self, source: str, steps: int, crew: Crew, overwrite: bool = False) -> None:
-        super().__init__(source, steps, crew, overwrite)
+    def __init__(
+        self, source: str, steps: int, processes: ProcessGroup, overwrite: bool = False
+    ) -> None:
+        super().__init__(source, steps, processes, overwrite)
         if self.model.settings.space != "classes":
             raise UsageError(f"{source} makes faces; give a model from the recipe pfhq-maps.")
 
     def write(self, seeds: range, folder: Path) -> None:
         """Each map is named after its seed."""
-        for batch in self.crew.share(seeds, "Sampling maps", _BATCH):
-            results = [Stamped(folder / f"{n:07}.png", self.origin | {"seed": n}) for n in batch]
+        outputs = outputs_in(folder, self.overwrite)
+        for batch in self.processes.share(seeds, "Sampling maps", _BATCH):
+            results = [PngResult(outputs, f"{n:07}", self.origin | {"seed": n}, {}) for n in batch]
             if missing := self.missing(results):
                 maps = classes_of(self.model.sample(batch, steps=self.steps)).byte().cpu().numpy()
                 for index in missing:
                     results[index].write(map_image(maps[index]))
-        self.crew.gather([])
+        self.processes.gather([])
 
 
 class FaceSampler(_Sampler):
-    def __init__(self, source: str, steps: int, crew: Crew, overwrite: bool = False) -> None:
-        super().__init__(source, steps, crew, overwrite)
+    def __init__(
+        self, source: str, steps: int, processes: ProcessGroup, overwrite: bool = False
+    ) -> None:
+        super().__init__(source, steps, processes, overwrite)
         if not self.model.settings.controlled:
             raise UsageError(f"{source} takes no maps; give a model from pfhq-controlnet.")
 
     def write(self, maps: Path, folder: Path, seed: int = 0) -> list[str]:
         """Each face is named after its map. Gives the faults of the maps that have none."""
         files, faults = by_name(maps, skip=folder), []
-        require_apart(maps, folder)
-        for names in self.crew.share(list(files), "Generating faces", _BATCH):
+        outputs = outputs_in(folder, self.overwrite, maps)
+        for names in self.processes.share(list(files), "Generating faces", _BATCH):
             painted, seeds, results = [], [], []
             for name in names:
                 try:
@@ -74,14 +83,16 @@ class FaceSampler(_Sampler):
                     faults.append(str(error))
                     continue
                 seeds.append(seed_of(name, seed))
-                origin = self.origin | {"seed": seeds[-1], "map": digest(files[name])}
-                results.append(Stamped(folder / f"{name}.png", origin))
+                settings, inputs = self.origin | {"seed": seeds[-1]}, {"map": digest(files[name])}
+                results.append(PngResult(outputs, name, settings, inputs))
             if missing := self.missing(results):
-                faces = self.model.sample(seeds, to_batch(painted).to(self.crew.device), self.steps)
+                faces = self.model.sample(
+                    seeds, to_batch(painted).to(self.processes.device), self.steps
+                )
                 pixels = to_integers(to_arrays(faces))
                 for index in missing:
                     results[index].write(Image.fromarray(pixels[index]))
-        return self.crew.gather(faults)
+        return self.processes.gather(faults)
 
 
 def seed_of(name: str, offset: int) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bfrffusion.data.damaged_sets import DamagedSet
-from bfrffusion.data.products import MANIFEST
+from bfrffusion.data.generated_folders import MANIFEST
 from bfrffusion.data.split import CLEAN_FOLDER, DAMAGED_FOLDER
 from bfrffusion.data.tables import read_table, write_table
 from bfrffusion.errors import BfrffusionError, UsageError, list_some

@@ -7,23 +7,25 @@ from bfrffusion.errors import PictureError
 from bfrffusion.faces.maps import CLASSES, map_image
 from bfrffusion.media.opening import explaining_faults
 from bfrffusion.media.reading import read_face
-from bfrffusion.pfhq.stamps import Stamped, digest, require_apart
-from bfrffusion.pretrained.parser import SIDE, Parser
-from bfrffusion.processes import Crew
+from bfrffusion.pfhq.parser import SIDE, Parser
+from bfrffusion.pfhq.results import PngResult, digest, outputs_in
+from bfrffusion.processes import ProcessGroup
 
 
-def parse_faces(faces: Path, maps: Path, source: str, crew: Crew, overwrite: bool) -> list[str]:
+def parse_faces(
+    faces: Path, maps: Path, source: str, processes: ProcessGroup, overwrite: bool
+) -> list[str]:
     """Write each face's map under the face's name. Gives the faults of those that have none."""
     files = by_name(faces, skip=maps)
-    require_apart(faces, maps)
-    parser = Parser(source, CLASSES, crew.device)
+    outputs = outputs_in(maps, overwrite, faces)
+    parser = Parser(source, CLASSES, processes.device)
     weights, faults = digest(parser.weights), []
-    for (name,) in crew.share(list(files), "Parsing"):
+    for (name,) in processes.share(list(files), "Parsing"):
         try:
             with explaining_faults(file := files[name]):
-                result = Stamped(maps / f"{name}.png", {"model": weights, "face": digest(file)})
-            if not result.is_done(overwrite):
+                result = PngResult(outputs, name, {"model": weights}, {"face": digest(file)})
+            if not result.is_done():
                 result.write(map_image(parser(read_face(file, SIDE))))
         except PictureError as error:
             faults.append(str(error))
-    return crew.gather(faults)
+    return processes.gather(faults)

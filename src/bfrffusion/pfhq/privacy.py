@@ -8,9 +8,9 @@ import torch
 from bfrffusion.data.matching import by_name
 from bfrffusion.errors import ModelError
 from bfrffusion.media.reading import read_picture
+from bfrffusion.models.outside.arcface import angles
+from bfrffusion.models.registry import REGISTRY
 from bfrffusion.parallel import Track, in_threads
-from bfrffusion.pretrained.arcface import angles, load_arcface
-from bfrffusion.pretrained.sources import ARCFACE
 
 _SAMPLE = 500
 
@@ -19,13 +19,13 @@ class RealPeople:
     def __init__(
         self, faces: Path, own_copy: Path | None, device: torch.device, track: Track
     ) -> None:
-        files, weights = by_name(faces).values(), ARCFACE.locate(own_copy)
-        self.provenance = ARCFACE.provenance(weights, downloaded=own_copy is None)
-        self._arcface = load_arcface(weights).to(device)
+        files = by_name(faces).values()
+        arcface, self.provenance = REGISTRY["arcface"].load(own_copy)
+        self._arcface = arcface.to(device)
         pictures = track(in_threads(read_picture, files), len(files), "Real faces")
         self._embeddings = np.concatenate([self._arcface.embed([x.rgb()]) for x in pictures])
         if not np.isfinite(self._embeddings).all():
-            raise ModelError(f"{weights} gives embeddings that are not finite.")
+            raise ModelError(f"{self.provenance.file} gives embeddings that are not finite.")
 
     def __len__(self) -> int:
         return len(self._embeddings)

@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE
-from bfrffusion.models.compact import Compact
-from bfrffusion.pretrained.perceptual import Perceptual
+from bfrffusion.models.compact.network import Compact
+from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.training.objective import RestorerObjective, starting_model
 from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.smoothing import smooth_gradients
@@ -113,11 +113,11 @@ class CompactObjective(RestorerObjective):
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, generators = self.recipe, batch.generators()
-        noise = normal(self.model.noise_shape, generators).to(batch.given.device)
+        noise = normal(self.model.noise_shape, generators).to(batch.input.device)
         restore = self.model if progress >= recipe.both_views_from else self.model.estimate
-        restored, clean = restore(batch.given, noise), batch.target
+        restored, clean = restore(batch.input, noise), batch.target
         # A nearly clean face gives small gradients, which those of the others would drown.
-        weights = 1 + _SLIGHT_BONUS * torch.exp(-_root_error(batch.given, clean) / _SLIGHT_ERROR)
+        weights = 1 + _SLIGHT_BONUS * torch.exp(-_root_error(batch.input, clean) / _SLIGHT_ERROR)
 
         # Under a root, a decibel counts for more on a badly damaged face, where a wrong guess
         # changes the person, than on a nearly clean one, which lacks only texture.

@@ -14,7 +14,7 @@ from bfrffusion.data.split import Example
 from bfrffusion.media.tensors import from_pixels
 from bfrffusion.models.base import StoredModel
 from bfrffusion.models.detector.network import FACE_SIDE, FACE_SPAN, Detector, Estimate
-from bfrffusion.training.objective import Attempt, Objective, starting_model
+from bfrffusion.training.objective import Objective, Prediction, starting_model
 from bfrffusion.training.recipes import DetectorRecipe
 from bfrffusion.training.soap import Soap
 
@@ -103,7 +103,7 @@ class DetectorObjective(Objective[DetectorBatch]):
         }
         return terms | {"loss": torch.stack(list(terms.values())).sum()}
 
-    def attempt(self, model: StoredModel, batch: DetectorBatch) -> Attempt:
+    def predict(self, model: StoredModel, batch: DetectorBatch) -> Prediction:
         assert isinstance(model, Detector)
         found, targets = model.refiner(batch.faces, batch.contexts), batch.targets
         labels, weights = targets[:, columns.LABEL].real, targets[:, columns.LANDMARK_WEIGHT].real
@@ -117,4 +117,4 @@ class DetectorObjective(Objective[DetectorBatch]):
             x, y = places.round().long().clamp(0, FACE_SIDE - 1).T
             if logit > 0:
                 picture[:, y, x] = picture.new_tensor([[0], [1], [0]])
-        return Attempt(scores, [marked])
+        return Prediction(scores, [marked])

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from bfrffusion.data.stream import normal
-from bfrffusion.models.paper.autoencoder import Autoencoder
+from bfrffusion.models.bfrffusion.autoencoder import Autoencoder
 from bfrffusion.training.recipes import DiffusionRecipe
 
 

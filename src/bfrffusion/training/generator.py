@@ -14,13 +14,13 @@ from bfrffusion.data.stream import Batch, Stream
 from bfrffusion.data.subjects import Faces, MappedFaces, Maps
 from bfrffusion.errors import UsageError
 from bfrffusion.models.base import StoredModel
+from bfrffusion.models.bfrffusion.autoencoder import Autoencoder, vae_config
+from bfrffusion.models.bfrffusion.sampling import make_scheduler
+from bfrffusion.models.bfrffusion.stable_diffusion import load_parts
 from bfrffusion.models.generator.model import Generator
 from bfrffusion.models.loading import load_model_of
-from bfrffusion.models.paper.autoencoder import Autoencoder, vae_config
-from bfrffusion.models.paper.sampling import make_scheduler
-from bfrffusion.models.paper.stable_diffusion import load_parts
 from bfrffusion.training.diffusion import Latents, adamw, add_noise, recompute_activations
-from bfrffusion.training.objective import Attempt, Objective
+from bfrffusion.training.objective import Objective, Prediction
 from bfrffusion.training.recipes import ControlNetRecipe, GeneratorRecipe
 
 _MOST_WEIGHT = 5  # of a nearly clean sample's error, against 1 for pure noise
@@ -71,7 +71,7 @@ class GeneratorObjective(Objective):
 
     def stream(self, examples: Sequence[Example], held_out: bool) -> Stream:
         settings = self.model.settings
-        if settings.controlled and not all(example.given for example in examples):
+        if settings.controlled and not all(example.input for example in examples):
             raise UsageError("A ControlNet needs each face's map: add --inputs MAPS.")
         unconditional = Maps if settings.space == "classes" else Faces
         kind = MappedFaces if settings.controlled else unconditional
@@ -93,15 +93,15 @@ class GeneratorObjective(Objective):
         else:
             clean = space.encode(batch.target)
         noised = add_noise(clean, self.scheduler, generators, self.recipe.noise_bias)
-        output = model(noised.sample, noised.steps, batch.given)
+        output = model(noised.sample, noised.steps, batch.input)
         if isinstance(space, Autoencoder):
             return F.mse_loss(output, noised.noise, reduction="none").mean((1, 2, 3))
         # This weight makes it the error of the velocity, but for the limit.
         kept = self.scheduler.alphas_cumprod.to(clean.device)[noised.steps]
         return space.error(output, clean) * (1 / (1 - kept)).clamp_max(_MOST_WEIGHT)
 
-    def attempt(self, model: StoredModel, batch: Batch) -> Attempt:
+    def predict(self, model: StoredModel, batch: Batch) -> Prediction:
         assert isinstance(model, Generator)
-        rows = [batch.given, model.sample(batch.seeds, batch.given), batch.target]
+        rows = [batch.input, model.sample(batch.seeds, batch.input), batch.target]
         scores = {"loss": self._errors(model, batch)}
-        return Attempt(scores, rows if model.settings.controlled else rows[1:])
+        return Prediction(scores, rows if model.settings.controlled else rows[1:])

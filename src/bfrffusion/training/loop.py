@@ -10,16 +10,16 @@ from bfrffusion.data.split import Split
 from bfrffusion.errors import UsageError
 from bfrffusion.models.format import save_model
 from bfrffusion.training.clock import Clock
-from bfrffusion.training.journal import Journal, Watcher
-from bfrffusion.training.learner import Learner
+from bfrffusion.training.distributed import make_accelerator, require_readable, steps_of
+from bfrffusion.training.logger import Callback, RunLogger
 from bfrffusion.training.presets import make_objective
 from bfrffusion.training.recipes import Recipe
 from bfrffusion.training.run import Run
-from bfrffusion.training.sharing import make_accelerator, require_readable, steps_of
+from bfrffusion.training.trainer import Trainer
 from bfrffusion.training.validation import validate
 
 
-def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
+def train(recipe: Recipe, faces: Split, run: Run, callback: Callback) -> None:
     """Train to the recipe's last step, from the run's newest checkpoint if it has one."""
     run.check(recipe, faces.fingerprint)
     accelerator = make_accelerator(recipe)
@@ -29,15 +29,15 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
         raise UsageError(f"The machines see different checkpoints; they must share {run.folder}.")
     if finished:
         if accelerator.is_main_process:
-            watcher.started(start)
-            watcher.finished(run.model_file)
+            callback.started(start)
+            callback.finished(run.model_file)
         return
     torch.manual_seed(recipe.seed)
     objective = make_objective(recipe)
     samples = objective.stream(faces.training, held_out=False)
     if not start:  # a resumed run has the same files, by their fingerprint
         require_readable(samples, [*faces.held_out, *faces.training], accelerator)
-    learner = Learner(objective, recipe, accelerator)
+    trainer = Trainer(objective, recipe, accelerator)
     clock = Clock(recipe, accelerator, start)
     if start:
         # FSDP expects an optimiser's state for just those weights that train.
@@ -46,33 +46,33 @@ def train(recipe: Recipe, faces: Split, run: Run, watcher: Watcher) -> None:
     accelerator.wait_for_everyone()
 
     with ExitStack() as stack:
-        journal = None
+        logger = None
         if accelerator.is_main_process:
             stack.enter_context(run.claimed(recipe, faces.fingerprint))
-            journal = stack.enter_context(Journal(run.folder, start, watcher))
+            logger = stack.enter_context(RunLogger(run.folder, start, callback))
         batches, step = steps_of(samples, recipe, start, accelerator), start
         while not clock.over:
             step += 1
             began = time.perf_counter()
-            pieces = next(batches)
+            micro_batches = next(batches)
             waited = time.perf_counter() - began
-            figures = learner.step(pieces, step, clock.position)
+            figures = trainer.step(micro_batches, step, clock.position)
             figures["waiting"] = waited / (time.perf_counter() - began)
             clock.tick()
             last = clock.over
-            if journal:
-                watcher.stepped(step, clock.position / recipe.steps)
-                journal.stepped(step, figures, write=last or step % recipe.log_every == 0)
+            if logger:
+                callback.stepped(step, clock.position / recipe.steps)
+                logger.stepped(step, figures, write=last or step % recipe.log_every == 0)
             if faces.held_out and (last or step % recipe.validate_every == 0):
                 # Every process takes part, since under FSDP each holds a part of the weights.
-                scores, sheet = validate(objective, learner.average.model, faces, accelerator)
-                if journal:
-                    journal.validated(step, scores, sheet)
+                scores, sheet = validate(objective, trainer.average.model, faces, accelerator)
+                if logger:
+                    logger.validated(step, scores, sheet)
             if last or step % recipe.checkpoint_every == 0:
                 run.save_checkpoint(accelerator, objective.model, step, recipe.keep_checkpoints)
-        weights = learner.weights()
-        if journal:
+        weights = trainer.weights()
+        if logger:
             dtype = getattr(torch, recipe.model_dtype)
             save_model(objective.model, run.model_file, dtype, weights)
-            watcher.finished(run.model_file)
+            callback.finished(run.model_file)
     accelerator.wait_for_everyone()

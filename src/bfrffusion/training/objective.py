@@ -18,7 +18,7 @@ from bfrffusion.options import Sampling
 from bfrffusion.training.recipes import RestorerRecipe
 
 
-class Attempt(NamedTuple):
+class Prediction(NamedTuple):
     """What a model made of some held-out examples."""
 
     scores: dict[str, Tensor]
@@ -64,7 +64,7 @@ class Objective[B = Batch](nn.Module, ABC):
         """Means over the batch, among them "loss" to minimise; `progress` runs from 0 to 1."""
 
     @abstractmethod
-    def attempt(self, model: StoredModel, batch: B) -> Attempt:
+    def predict(self, model: StoredModel, batch: B) -> Prediction:
         """Use `model`, which is this objective's own or its moving average."""
 
 
@@ -83,10 +83,10 @@ class RestorerObjective(Objective):
         shares = recipe.misaligned, recipe.cut_off, recipe.lettered, recipe.faded, recipe.monochrome
         return FacePairs(examples, side, recipe.mix, *shares, seed=recipe.seed)
 
-    def attempt(self, model: StoredModel, batch: Batch) -> Attempt:
+    def predict(self, model: StoredModel, batch: Batch) -> Prediction:
         assert isinstance(model, FaceModel)
-        restored = model.restore(batch.given, Sampling())
-        return Attempt(self.score(restored, batch.target), [batch.given, restored, batch.target])
+        restored = model.restore(batch.input, Sampling())
+        return Prediction(self.score(restored, batch.target), [batch.input, restored, batch.target])
 
     def score(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
         error = (restored - clean).square().mean((1, 2, 3))

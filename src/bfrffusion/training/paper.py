@@ -10,12 +10,12 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch
 from bfrffusion.errors import UsageError
+from bfrffusion.models.bfrffusion.layers import ResidualBlock
+from bfrffusion.models.bfrffusion.mfem import TransformerBlock
+from bfrffusion.models.bfrffusion.model import BFRffusion
+from bfrffusion.models.bfrffusion.sampling import make_scheduler
+from bfrffusion.models.bfrffusion.stable_diffusion import load_vae, start_from_stable_diffusion
 from bfrffusion.models.loading import load_model_of
-from bfrffusion.models.paper.layers import ResidualBlock
-from bfrffusion.models.paper.mfem import TransformerBlock
-from bfrffusion.models.paper.model import BFRffusion
-from bfrffusion.models.paper.sampling import make_scheduler
-from bfrffusion.models.paper.stable_diffusion import load_vae, start_from_stable_diffusion
 from bfrffusion.training.diffusion import Latents, adamw, add_noise, recompute_activations
 from bfrffusion.training.objective import RestorerObjective
 from bfrffusion.training.recipes import PaperRecipe
@@ -85,5 +85,5 @@ class PaperObjective(RestorerObjective):
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         model, generators = self.model, batch.generators()
         noised = add_noise(self.latents.draw(batch.target, generators), self.scheduler, generators)
-        image, time = model.image_terms(batch.given), model.time_terms(noised.steps)
+        image, time = model.image_terms(batch.input), model.time_terms(noised.steps)
         return {"loss": F.mse_loss(model(noised.sample, image, time), noised.noise)}

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from bfrffusion.errors import UsageError
-from bfrffusion.models.paper.settings import ABLATIONS
+from bfrffusion.models.bfrffusion.settings import ABLATIONS
 from bfrffusion.training import recipes
 from bfrffusion.training.objective import Objective
 from bfrffusion.training.recipes import Recipe

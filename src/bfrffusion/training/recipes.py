@@ -17,11 +17,11 @@ from pydantic import (
 )
 
 from bfrffusion.data.degradation import CLEAN, PRESETS
-from bfrffusion.models.compact import CompactSettings
+from bfrffusion.models.bfrffusion.settings import PaperSettings
+from bfrffusion.models.compact.network import CompactSettings
 from bfrffusion.models.detector.network import DetectorSettings
 from bfrffusion.models.generator.settings import GeneratorSettings
-from bfrffusion.models.paper.settings import PaperSettings
-from bfrffusion.pretrained.sources import STABLE_DIFFUSION
+from bfrffusion.models.registry import STABLE_DIFFUSION
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]

@@ -10,7 +10,7 @@ from pathlib import Path
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
 
-from bfrffusion.data.products import RUN_DESCRIPTION
+from bfrffusion.data.generated_folders import RUN_DESCRIPTION
 from bfrffusion.errors import BfrffusionError, UsageError
 from bfrffusion.files import atomic, remove_partial_files
 from bfrffusion.models.base import StoredModel

@@ -28,9 +28,9 @@ def validate(
     columns: list[torch.Tensor] = []
     for first in numbers[::size]:
         batch = stream[numbers[first : first + size]].on(accelerator.device)
-        attempt = objective.attempt(model, batch)
-        for name, values in attempt.scores.items():
+        prediction = objective.predict(model, batch)
+        for name, values in prediction.scores.items():
             scores[name] += values.tolist()
-        columns += torch.cat(attempt.pictures, 2).split(1)[: _SHEET_FACES - len(columns)]
+        columns += torch.cat(prediction.pictures, 2).split(1)[: _SHEET_FACES - len(columns)]
     means = {f"validation_{name}": fmean(values) for name, values in scores.items() if values}
     return means, to_integers(to_arrays(torch.cat(columns, 3))[0])

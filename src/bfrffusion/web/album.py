@@ -15,8 +15,8 @@ from bfrffusion.media.opening import stored_size
 from bfrffusion.media.picture import Picture, zoomed
 from bfrffusion.media.writing import write_picture
 from bfrffusion.models.base import Progress
-from bfrffusion.restorer import Restorer
-from bfrffusion.result import Result
+from bfrffusion.pipeline.restorer import Restorer
+from bfrffusion.pipeline.result import Result
 
 MOST_PHOTOS, MOST_PIXELS = 20, 200_000_000  # of one upload, all of which stay in memory
 _PREVIEW_SIDE = 2000
@@ -69,9 +69,8 @@ class Album:
         """Every result, under its own name, in its own format and with its metadata."""
         folder, paths = self._emptied("downloads"), []
         for name, result in self.results.items():
-            paths.append((folder if result.faces else self.folder / "unchanged") / name)
-            if result.faces:
-                result.weakened(strength).save(paths[-1], result.before.format)
+            paths.append(folder / name)
+            result.weakened(strength).save(paths[-1], result.before.format)
         return paths
 
     def _restore_one(self, upload: Path, name: str, restorer: Restorer) -> None:
@@ -85,7 +84,6 @@ class Album:
         self.results[name] = result = restorer.restore(upload)
         if not result.faces:
             self.notices.append(f"{name}: no face found, so it is unchanged.")
-            result.save(self.folder / "unchanged" / name, result.before.format)
 
     def _emptied(self, kind: str) -> Path:
         """A new folder in place of the last, so that no browser shows a file from its cache."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from bfrffusion.restorer import Restorer
+from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.web.album import MOST_PHOTOS, Album
 
 _INTRODUCTION = """# bfrffusion

@@ -11,7 +11,7 @@ from starlette.middleware import Middleware
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
 from bfrffusion.errors import BfrffusionError
-from bfrffusion.restorer import Restorer
+from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.web.page import Page
 
 _LOOPBACK = ["127.0.0.1", "localhost"]

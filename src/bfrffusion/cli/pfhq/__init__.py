@@ -2,19 +2,19 @@
 
 from typer import Typer
 
-from bfrffusion.cli.pfhq import build, making, sorting
+from bfrffusion.cli.pfhq import balancing, build, generation
 
 app = Typer(help="Build a synthetic, balanced, paired face data set.", no_args_is_help=True)
 for command in (
-    making.parse,
-    making.merge,
-    making.train,
-    making.maps,
-    making.edit,
-    making.generate,
-    sorting.classify,
-    sorting.select,
-    sorting.pair,
+    generation.parse,
+    generation.merge,
+    generation.train,
+    generation.maps,
+    generation.edit,
+    generation.generate,
+    balancing.classify,
+    balancing.select,
+    balancing.pair,
     build.build,
 ):
     app.command()(command)

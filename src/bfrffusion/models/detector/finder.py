@@ -1,7 +1,7 @@
 """Finding faces of every size, at any angle."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -9,11 +9,12 @@ import torch
 from bfrffusion.faces.face import Face, without_duplicates
 from bfrffusion.models.detector.network import Detector
 from bfrffusion.models.detector.proposals import Propose, proposed_by, search
-from bfrffusion.models.detector.pyramid import Pyramid
+from bfrffusion.models.detector.pyramid import Pose, Pyramid
 from bfrffusion.models.detector.refining import Find, distinct, look
 
 _HOPELESS = -2.5, -1.5  # logits below which a find is dropped, at each look before the last
 _SURE = 2.0
+_ALIGNED = Pose(0.5 + 0.53j, 0.6)  # a face on the FFHQ template, in sides of its picture
 _STRAIGHT, _MOST_LOOKS = 0.15, 3  # radians
 
 
@@ -28,6 +29,30 @@ class FaceFinder:
         """Every face in an 8-bit RGB picture, from left to right."""
         faces = [_face(find) for find in self.finds(Pyramid(rgb)) if find.logit >= _SURE]
         return sorted(without_duplicates(faces), key=lambda face: face.centre)
+
+    @torch.inference_mode()
+    def measure(self, rgb: np.ndarray, box: Sequence[float]) -> Face:
+        """The face that someone says is in this box, however doubtful it looks."""
+        x, y, width, height = box
+        marked = Pose(complex(x + width / 2, y + height / 2), (width * height) ** 0.5)
+        # A box that is drawn by hand is often loose, and says nothing of which way is up.
+        poses = [Pose(marked.centre, marked.axis * z * 1j**n) for z in (1, 0.6) for n in range(4)]
+        refiner, pyramid = self.detector.refiner, Pyramid(rgb)
+        first = finds = look(refiner, pyramid, poses)
+        for _ in range(_MOST_LOOKS):
+            finds = look(refiner, pyramid, [find.pose for find in finds], mirrored=True)
+        inside = [f for f in finds if abs(marked.from_picture(f.pose.centre)) < 0.4]
+        return _face(
+            max(inside, key=lambda f: f.logit + f.pose.axis.real / f.pose.size, default=first[0])
+        )
+
+    @torch.inference_mode()
+    def is_aligned(self, rgb: np.ndarray) -> bool:
+        """Whether a square picture shows a face about where the FFHQ template has it."""
+        view = Pose(_ALIGNED.centre * len(rgb), _ALIGNED.axis * len(rgb))
+        (find,) = look(self.detector.refiner, Pyramid(rgb), [view], mirrored=True)
+        offset = abs(view.from_picture(find.pose.centre)) + abs(np.log(find.pose.axis / view.axis))
+        return bool(find.logit > _HOPELESS[0] and offset < 0.5)
 
     @torch.inference_mode()
     def finds(self, pyramid: Pyramid) -> list[Find]:

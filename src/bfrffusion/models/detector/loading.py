@@ -1,20 +1,25 @@
 """From the `--detector` option to something that finds faces."""
 
+from functools import cache
 from pathlib import Path
 
-from bfrffusion.errors import ModelError
 from bfrffusion.models.detector.finder import FaceFinder
 from bfrffusion.models.detector.network import Detector
-from bfrffusion.models.detector.yunet import YuNet
-from bfrffusion.models.loading import BUNDLED_DETECTOR, load_model_of
+from bfrffusion.models.loading import load_model_of
+from bfrffusion.models.registry import REGISTRY
 from bfrffusion.models.weight_files import is_safetensors
+
+
+@cache
+def bundled_detector() -> FaceFinder:
+    return FaceFinder(load_model_of(Detector, "detector"))
 
 
 def load_detector(file: str | Path | None = None) -> FaceFinder:
     """The bundled one, one from `train detector`, or YuNet in place of the first stage."""
-    path = Path(file or BUNDLED_DETECTOR)
-    if not path.is_file():
-        raise ModelError(f"{path}: no such file.")
-    if is_safetensors(path):
+    if file is None:
+        return bundled_detector()
+    yunet = REGISTRY["yunet"]
+    if is_safetensors(path := yunet.locate(file)):
         return FaceFinder(load_model_of(Detector, path))
-    return FaceFinder(load_model_of(Detector, BUNDLED_DETECTOR), YuNet(path).propose)
+    return FaceFinder(bundled_detector().detector, yunet.resolve()(path).propose)

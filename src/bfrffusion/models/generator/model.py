@@ -12,10 +12,10 @@ from torch import Tensor
 
 from bfrffusion.errors import ModelError
 from bfrffusion.models.base import StoredModel, starting_noise
+from bfrffusion.models.bfrffusion.autoencoder import Autoencoder, vae_config
+from bfrffusion.models.bfrffusion.sampling import COSINE, STABLE_DIFFUSION_NOISE, denoise
 from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.generator.spaces import Classes, Pixels
-from bfrffusion.models.paper.autoencoder import Autoencoder, vae_config
-from bfrffusion.models.paper.sampling import COSINE, STABLE_DIFFUSION_NOISE, denoise
 from bfrffusion.options import Sampling
 
 _MAP_ENCODER_WIDTHS = 16, 32, 96, 256  # ControlNet's; each after the first halves the map

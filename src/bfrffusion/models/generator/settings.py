@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from bfrffusion.models.paper.settings import GROUPS, LATENT_STRIDE, unet_layout
+from bfrffusion.models.bfrffusion.settings import GROUPS, LATENT_STRIDE, unet_layout
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Other people's networks that restoring uses, or that several research commands share."""

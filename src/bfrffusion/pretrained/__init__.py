@@ -1,1 +1,0 @@
-"""Other people's networks: where each comes from and how it loads."""
