@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: sample test test-full lint check-wheel
+.PHONY: sample test test-quick test-full lint check-wheel
 
 sample: .venv/sample.installed
 	$(BIN)/python examples/blur_a_photo.py sample/astronaut.png
 	$(BIN)/bfrffusion restore sample/astronaut.png -o sample/restored --compare --overwrite
 
 test: .venv/dev.installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST)
+
+test-quick: .venv/dev.installed
+	$(PYTEST) -m "not slow"
 
 test-full: .venv/dev.installed
 	$(BIN)/pytest --full -m full -s
