@@ -48,6 +48,7 @@ def output_of(script, *arguments):
     return subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout
 
 
+@pytest.mark.slow
 def test_importing_every_module_connects_nowhere_and_leaves_reporting_off():
     assert json.loads(output_of(IMPORT_EVERYTHING)) == [[], False, False]
 

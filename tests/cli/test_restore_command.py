@@ -179,6 +179,7 @@ def test_a_files_name_cannot_steer_the_terminal(cli, album):
         ),
     ],
 )
+@pytest.mark.slow
 def test_commands_load_only_what_they_need(album, arguments, unwanted):
     command = [sys.executable, "-X", "importtime", "-m", "bfrffusion", *arguments]
     log = subprocess.run(command, capture_output=True, text=True, check=True).stderr

@@ -77,3 +77,21 @@ def test_a_second_source_adds_to_the_manifest(cli, clean, faces, tmp_path):
 def test_clean_faces_are_only_resized(cli, faces, tmp_path):
     cli("degrade", faces, "-o", tmp_path, "--preset", "clean", "--size", 32)
     assert psnr(Image.open(tmp_path / "0.png"), Image.open(faces / "0.png").reduce(2)) > 50
+
+
+def test_finished_faces_are_not_made_again_even_if_the_ledger_is_gone(cli, clean, tmp_path):
+    def dates():
+        assert cli("degrade", clean, "-o", tmp_path / "lq").status == 0
+        return [path.stat().st_mtime_ns for path in sorted(tmp_path.glob("lq/**/*.png"))]
+
+    first = dates()
+    assert dates() == first
+    shutil.rmtree(tmp_path / "lq/.bfrffusion")  # as 0.1.0 left its folders
+    assert dates() == first
+
+
+def test_restore_takes_a_damaged_set_inside_its_input(cli, tmp_path):
+    (tmp_path / "set/hq").mkdir(parents=True)
+    Image.new("L", (32, 32)).save(tmp_path / "set/hq/a.png")
+    cli("degrade", tmp_path / "set/hq", "-o", tmp_path / "set/lq")
+    assert "2 without a face" in cli("restore", tmp_path / "set", "-o", tmp_path / "out").out

@@ -90,6 +90,7 @@ def test_unmatched_names_and_sizes_are_listed(evaluate, folders):
     assert "share one: turned/v1.2.jpg, turned/v1.2.png" in evaluate("turned").err
 
 
+@pytest.mark.slow
 def test_a_network_that_cannot_be_had(cli, folders, vgg, arcface, monkeypatch):
     common = "evaluate", "good", "--reference", "hq", "--json", "a.json"
     call = cli(*common, "--vgg", vgg)

@@ -28,7 +28,7 @@ from bfrffusion.media.tensors import to_batch
 from bfrffusion.models.outside.arcface import load_arcface
 from bfrffusion.models.outside.perceptual import Perceptual
 
-AUTHORS = json.loads((Path(__file__).parent / "data/metric_networks.json").read_text())
+AUTHORS = json.loads((Path(__file__).parent / "metric_networks.json").read_text())
 
 
 def layout(network):
@@ -166,6 +166,7 @@ def test_a_download_is_checked_and_kept(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
+@pytest.mark.slow
 def test_all_six_through_the_command(cli, pair, vgg, inception, arcface, landmarks, tmp_path):
     folders = {"restored": [pair[0], pair[1][::-1]], "clean": [pair[1], pair[1][::-1]]}
     for folder, pictures in folders.items():

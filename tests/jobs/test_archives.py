@@ -49,6 +49,7 @@ def test_running_again_does_only_what_is_missing(cli, album):
 @pytest.mark.parametrize(
     "options", [("--strength", 0.5), ("--seed", 1), ("--exact",), ("--scale", 1)], ids=str
 )
+@pytest.mark.slow
 def test_a_result_of_other_settings_is_neither_done_nor_lost(cli, album, options):
     cli("restore", "album/face.png", "-o", "out")
     before = files_in("out")
@@ -103,6 +104,7 @@ def test_side_products_never_take_a_results_name(cli, tmp_path):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT], ids=["kill", "ctrl-c"])
+@pytest.mark.slow
 def test_a_stopped_command_goes_on_where_it_was(cli, archive, stop):
     command = [sys.executable, "-m", "bfrffusion", "restore", archive, "-o", "out", "--scale", "2"]
     restore_interrupts = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
@@ -185,6 +187,7 @@ def test_a_damaged_ledger_is_explained(cli, album):
     assert (call.status, "delete it" in call.err) == (1, True)
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_files_and_one_report(cli, archive):
     said = launch("restore", archive, "-o", "out", "--scale", 2, "--report", "shared.json")
     assert (said.count("no face found"), said.count("40 without a face")) == (40, 1)

@@ -215,6 +215,7 @@ def test_an_old_thumbnail_is_not_carried_along(tmp_path, portrait):
     assert b"THUMBNAIL" not in (tmp_path / "b.jpg").read_bytes()
 
 
+@pytest.mark.slow
 def test_pngsuite_survives_the_command(cli, shared, tmp_path):
     suite = shared / "formats/png"
     assert cli("restore", suite, "-o", tmp_path / "tiff", "--format", "tiff").status == 0

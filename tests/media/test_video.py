@@ -145,6 +145,7 @@ def change_between_frames(frames):
 
 
 @pytest.mark.parametrize(("noise", "grain"), [(1, 0.1), (8, 0.1), (3, 1.5)])
+@pytest.mark.slow
 def test_a_still_face_varies_no_more_than_its_input(restorer, portrait, noise, grain):
     specks = np.random.default_rng(0).standard_normal((9, *portrait.shape))
     clumps = [cv2.GaussianBlur(each, (0, 0), grain) for each in specks]

@@ -71,6 +71,7 @@ def test_both_views_compile_into_one_graph(small, compiled_graphs):
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda", "mps"])
+@pytest.mark.slow
 def test_half_precision_changes_nothing_visible(faces, device):
     if not getattr(torch, device).is_available():
         pytest.skip(f"needs {device}")
@@ -92,6 +93,7 @@ def test_no_weights_can_draw_a_grid_on_a_flat_area():
     assert middle.std((2, 3)).max() < 1e-6
 
 
+@pytest.mark.slow
 def test_the_validation_faces_gain_in_psnr(restorer, validation):
     assert np.mean([psnr(lq, hq) for lq, hq in validation]) == pytest.approx(24.73, abs=0.01)
     assert np.mean([psnr(restored(restorer, lq), hq) for lq, hq in validation]) >= 26.03
@@ -105,11 +107,13 @@ def test_the_validation_faces_gain_in_lpips(restorer, validation):
     assert np.mean([float(lpips(*to_batch(pair).split(1))) for pair in pairs]) <= 0.394
 
 
+@pytest.mark.slow
 def test_clean_faces_come_to_no_harm(restorer, validation):
     assert min(psnr(restored(restorer, hq), hq) for _, hq in validation[:10]) > 40
 
 
 @pytest.mark.parametrize("damage", ["mild", "severe"])
+@pytest.mark.slow
 def test_other_damage_gains_in_psnr(restorer, validation, damage):
     rng = np.random.default_rng(0)
     pairs = [(degrade(hq, damage, rng), hq) for _, hq in validation[:10]]

@@ -9,6 +9,7 @@ from bfrffusion.media.picture import resize
 from bfrffusion.media.tensors import to_batch
 
 
+@pytest.mark.slow
 def test_onnxruntime_gives_what_pytorch_gives_for_any_batch(cli, tmp_path, portrait):
     onnxruntime = pytest.importorskip("onnxruntime")
     path = tmp_path / "compact.onnx"

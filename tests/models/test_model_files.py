@@ -46,7 +46,7 @@ def hub(monkeypatch, tmp_path):
         return tmp_path
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
-    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", lambda *_, **__: None)
     return asked
 
 
@@ -222,6 +222,7 @@ def test_a_missing_extra_is_named(cli, tiny_checkpoint, monkeypatch, tmp_path):
     assert f'pip install --editable "{Path(__file__).parents[2]}[paper]"' in call.err
 
 
+@pytest.mark.slow
 def test_convert_keeps_the_results(cli, tiny_checkpoint, portrait, tmp_path):
     single, half = tmp_path / "single.safetensors", tmp_path / "half.safetensors"
     assert cli("convert", tiny_checkpoint, "-o", single).status == 0

@@ -163,6 +163,7 @@ def test_dpm_solver_is_nearer_than_ddim_in_few_steps():
 
 
 @pytest.mark.parametrize("row", ABLATIONS)
+@pytest.mark.slow
 def test_each_ablation_restores_and_survives_its_file(row, model, faces, tmp_path):
     ablated = tiny(**ABLATIONS[row])
     assert ablated.state_dict().keys() != model.state_dict().keys()
@@ -226,6 +227,7 @@ def test_features_command_draws_two_rows_of_maps(cli, model, portrait, tmp_path)
     assert "already exists" in cli(*command, tmp_path / "model.safetensors").err
 
 
+@pytest.mark.slow
 def test_one_compiled_graph_serves_every_step(model, faces, compiled_graphs):
     compiled = tiny()
     compiled.compile_pass()

@@ -37,6 +37,7 @@ def assert_parity(checkpoint, golden):
         assert error < 1e-4, name
 
 
+@pytest.mark.slow
 def test_tiny_matches_the_authors(shared, tiny_checkpoint):
     assert_parity(tiny_checkpoint, load_file(shared / "oracle/tiny.golden.safetensors"))
 

@@ -18,6 +18,8 @@ from bfrffusion.faces.maps import CLASSES, read_map
 from bfrffusion.pfhq import classify, groups
 from bfrffusion.pfhq.fairface import FairFace
 
+pytestmark = pytest.mark.slow
+
 RUN = "steps = 2\nbatch_size = 2\nvalidation_faces = 0\nmixed_precision = false\n"
 SMALL_UNET = "side = 32\nwidths = [32, 32]\nattention = [false, true]\n"
 TINY_STABLE_DIFFUSION = (
@@ -167,6 +169,9 @@ def test_an_image_comes_from_its_seed_and_work_resumes(cli, built, tmp_path):
     (tmp_path / "faces/0000007.png").unlink()
     generate("late")
     assert contents(tmp_path / "faces") == whole
+
+    shutil.rmtree(tmp_path / "faces/.bfrffusion")  # as 0.1.0 left its folders
+    assert (generate("late").status, contents(tmp_path / "faces")) == (0, whole)
 
     assert "with other settings" in generate("late", "--seed", 1).err
     shutil.copy(tmp_path / "late/0000007.png", tmp_path / "late/0000008.png")

@@ -76,6 +76,7 @@ def test_labels_as_a_spreadsheet_saves_them(select, pool):
     assert manifest(pool / "other") == manifest(pool / "set")
 
 
+@pytest.mark.slow
 def test_filters_and_groups_that_fall_short(select, pool, arcface):
     Image.fromarray(cv2.GaussianBlur(noise(0), (0, 0), 2)).save("images/0.png")
     Image.fromarray(noise(1) // 2 + 40).resize((64, 64), Image.NEAREST).save("images/49.png")

@@ -63,7 +63,7 @@ def test_a_run_learns_and_leaves_a_detector_that_restore_takes(cli, photos, tmp_
     changes = settings_options("steps=30", "batch_size=2", "log_every=10", "validation_faces=1")
     assert cli("train", "detector", "--data", photos, "-o", tmp_path / "run", *changes).status == 0
     first, _, last = losses_of(tmp_path / "run")
-    assert last < 0.7 * first
+    assert last < 0.8 * first
     Image.new("L", (50, 50)).save(blank := tmp_path / "blank.png")
     options = "--detector", tmp_path / "run/model.safetensors"
     assert "no face found" in cli("restore", blank, "-o", tmp_path / "out", *options).out

@@ -59,6 +59,7 @@ def weights_at(run, step):
         ("paper-j", ADDED, ADDED | ENCODER, {}),
     ],
 )
+@pytest.mark.slow
 def test_which_weights_each_phase_changes(
     train, stable_diffusion, tmp_path, preset, first, second, setting
 ):
@@ -95,6 +96,7 @@ def test_the_loss_is_the_error_of_the_noise_in_eq_13(faces):
     torch.testing.assert_close(loss, (seen["out"] - noise).square().mean(), atol=1e-4, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_optimiser_follows_the_schedule_and_tensorboard_shows_it(cli, train, faces, tmp_path):
     call = train(run := tmp_path / "run", "steps=4", "decay_from=0.25", "validation_faces=1")
     rates = [entry["learning_rate"] for entry in log_of(run) if "loss" in entry]
@@ -109,6 +111,7 @@ def test_the_optimiser_follows_the_schedule_and_tensorboard_shows_it(cli, train,
 
 
 @pytest.mark.parametrize("change", ["gradient_checkpointing=true", "remember_latents=true"])
+@pytest.mark.slow
 def test_saving_memory_or_time_changes_no_bit(train, faces, tmp_path, change):
     (data := tmp_path / "data").mkdir()
     shutil.copy(faces / "0.png", data)  # so that a latent comes again
@@ -117,6 +120,7 @@ def test_saving_memory_or_time_changes_no_bit(train, faces, tmp_path, change):
     assert not changed_parts(*(weights_at(tmp_path / name, 2) for name in ("plain", "saving")))
 
 
+@pytest.mark.slow
 def test_bfloat16_rounds_the_loss_and_keeps_float32_weights(train, tmp_path, monkeypatch):
     monkeypatch.setenv("ACCELERATE_MIXED_PRECISION", "bf16")
     for mixed in ("true", "false"):

@@ -46,6 +46,7 @@ def spoil_step(monkeypatch, progress, spoil):
     monkeypatch.setattr(CompactObjective, "forward", spoiled)
 
 
+@pytest.mark.slow
 def test_a_run_learns_and_leaves_a_model_that_restores(cli, train, faces, tmp_path):
     changes = "steps=80", "checkpoint_every=30", "perceptual_from=1"
     run = tmp_path / "run"
@@ -88,6 +89,7 @@ def test_gradients_in_bfloat16_agree_with_those_in_float32(faces, small):
     assert torch.cosine_similarity(*gradients, dim=0) > 0.9
 
 
+@pytest.mark.slow
 def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
     def interrupt(_):
         raise KeyboardInterrupt
@@ -103,6 +105,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
     assert ["lpips" in entry for entry in log_of(whole)[:4]] == [False, False, True, True]
 
 
+@pytest.mark.slow
 def test_two_processes_learn_what_one_does(train, faces, small, tmp_path):
     one, two = tmp_path / "one", tmp_path / "two"
     assert train(one, "steps=4").status == 0
@@ -175,6 +178,7 @@ def test_a_damaged_checkpoint_is_named(train, tmp_path):
     assert "step-1 cannot be loaded" in train(tmp_path, "steps=1").err
 
 
+@pytest.mark.slow
 def test_a_non_finite_loss_stops_the_run(train, tmp_path, monkeypatch):
     spoil_step(monkeypatch, 3 / 8, lambda terms: {"loss": terms["loss"] * torch.nan})
     call = train(tmp_path)
@@ -243,7 +247,7 @@ def test_a_nearly_clean_face_counts_for_more(faces, small, error, weight):
     objective = CompactObjective(load_recipe("compact", [*small, "eyes_and_mouth=0", "patch=64"]))
     clean = FacePairs(split_folder(faces, 0).training, 64, {"clean": 1})[[0]].on("cpu")
     damaged = clean.input + error * torch.randn_like(clean.input).sign()
-    terms = objective(clean._replace(given=damaged), 1)  # a new model returns its input
+    terms = objective(clean._replace(input=damaged), 1)  # a new model returns its input
     plain = objective.perceptual(damaged, clean.target).item()
     assert terms["lpips"].item() == pytest.approx(weight * plain, rel=0.03)
     assert terms["pixel"].item() == pytest.approx(weight * (error**2 + 1e-6) ** 0.5, rel=0.03)
@@ -259,7 +263,7 @@ def test_a_flaw_counts_more_in_an_eye_or_the_mouth(faces, small, x, y, counts_mo
     plain, emphasised = (
         CompactObjective(
             load_recipe("compact", [*small, "model.side=128", "patch=128", f"eyes_and_mouth={n}"])
-        )(clean._replace(given=flawed), 1)["lpips"]
+        )(clean._replace(input=flawed), 1)["lpips"]
         for n in (0, 4)
     )
     assert (emphasised > 1.7 * plain) == counts_more
@@ -281,6 +285,7 @@ def test_a_star_in_a_pattern_stays_within_one_name(tmp_path):
 
 
 @pytest.mark.parametrize("pattern", ["*.gif", "", "."])
+@pytest.mark.slow
 def test_a_pattern_that_matches_no_face_is_refused(train, tmp_path, pattern):
     call = train(tmp_path / "run", f'repeats={{"{pattern}" = 2}}')
     assert f"no training file matches '{pattern}'" in call.err
@@ -298,6 +303,7 @@ def test_two_commands_cannot_train_in_one_folder(train, tmp_path):
         assert "Another command is training" in train(tmp_path, "steps=1").err
 
 
+@pytest.mark.slow
 def test_minutes_end_a_run_with_its_schedule_complete(train, tmp_path, monkeypatch):
     def keep_time(*pauses):
         ticks = itertools.accumulate(itertools.chain(pauses, itertools.repeat(10)))

@@ -16,6 +16,8 @@ from safetensors.torch import load_file
 from bfrffusion.cli import main
 from bfrffusion.training.distributed import share_out
 
+pytestmark = pytest.mark.slow
+
 CONFIGS = Path(__file__).parents[2] / "configs"
 # The decoder joins after step 2. Three faces fall unevenly to two processes.
 RECIPE = "steps=5", "batch_size=3", "checkpoint_every=1", "keep_checkpoints=5", "log_every=1"

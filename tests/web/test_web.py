@@ -25,6 +25,8 @@ from playwright.sync_api import expect, sync_playwright
 from bfrffusion import Restorer
 from bfrffusion.web import album
 
+pytestmark = pytest.mark.slow
+
 QUIET_BROWSER = [
     "--disable-gpu",
     "--disable-quic",

@@ -18,7 +18,10 @@ def degrade(
         Path, Option("-o", "--output", file_okay=False, help="Folder for the damaged faces.")
     ],
     preset: Annotated[
-        str, Option(help="paper (Eq. 15), mild, severe, released, small, scan or clean.")
+        str,
+        Option(
+            help="paper (Eq. 15), mild, severe, released, small, scan, shaken, reposted or clean."
+        ),
     ] = "paper",
     seed: Annotated[int, Option(min=0, help="Another seed gives other damage.")] = 0,
     size: Annotated[

@@ -91,7 +91,7 @@ class _Photo:
         self.known &= self.sizes >= _SMALLEST_FACE
         self.faces = [face for face, known in zip(labels.faces, self.known, strict=True) if known]
         # Crowds of specks would otherwise outnumber the faces that people want restored.
-        weights = self.sizes[self.known].clip(None, 32) ** 2
+        weights = self.sizes[self.known].clip(None, 48) ** 1.5
         self.shares = weights / weights.sum()
 
     def face_close_up(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -80,9 +80,7 @@ class VideoPlanner:
 
 
 def _planned(face: Face) -> PlannedFace:
-    """Rounded as a report is, so that a report that is given back yields the same pixels."""
-    x, y, width, height = np.round(face.box, 2).tolist()
-    return PlannedFace((x, y, width, height), face.landmarks.round(2), round(face.score, 3))
+    return PlannedFace(face.box, face.landmarks, face.score)
 
 
 def _centre(face: PlannedFace) -> tuple[float, float]:

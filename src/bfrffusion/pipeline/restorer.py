@@ -24,8 +24,10 @@ from bfrffusion.pipeline import planning
 from bfrffusion.pipeline.background import enlarge_background, result_size
 from bfrffusion.pipeline.blending import blend
 from bfrffusion.pipeline.plan import Plan
-from bfrffusion.pipeline.restoring import batch_size_of, restore_faces
+from bfrffusion.pipeline.restoring import restore_faces
 from bfrffusion.pipeline.result import Result
+
+_CPU_BATCH, _GPU_BATCH = 1, 8
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Restorer:
     @property
     def batch_size(self) -> int:
         """Faces that pass through the model together."""
-        return batch_size_of(self.model)
+        return _CPU_BATCH if self.model.device.type == "cpu" else _GPU_BATCH
 
     def plan(self, source: Source) -> Plan:
         """Find the faces, and restore none yet."""
@@ -134,7 +136,9 @@ class Restorer:
         planned = [self._plan(*pair, options) for pair in zip(pictures, plans, strict=True)]
         pairs = list(zip(pictures, planned, strict=True))
         sizes = [result_size(*pair, options, self.upscaler) for pair in pairs]
-        crops = restore_faces(pictures, planned, self.model, self.sampling, self.exact, progress)
+        crops = restore_faces(
+            pictures, planned, self.model, self.sampling, self.exact, self.batch_size, progress
+        )
         results = []
         for (picture, plan), size, faces in zip(pairs, sizes, crops, strict=True):
             faces = [replace(face, strength=options.strength * face.strength) for face in faces]

@@ -18,8 +18,6 @@ from bfrffusion.models.base import FaceModel, Progress
 from bfrffusion.options import Sampling
 from bfrffusion.pipeline.plan import Plan, PlannedFace
 
-_CPU_BATCH, _GPU_BATCH = 1, 8
-
 
 @dataclass(frozen=True, eq=False)
 class RestoredFace(Face):
@@ -39,23 +37,20 @@ class RestoredFace(Face):
         return to_integers(before + self.strength * (after - before))
 
 
-def batch_size_of(model: FaceModel) -> int:
-    return _CPU_BATCH if model.device.type == "cpu" else _GPU_BATCH
-
-
 def restore_faces(
     pictures: Sequence[Picture],
     plans: Sequence[Plan],
     model: FaceModel,
     sampling: Sampling,
     exact: bool,
+    batch_size: int,
     progress: Progress,
 ) -> list[list[RestoredFace]]:
     """For each picture, the faces that its plan does not skip. Pictures share batches."""
     wanted = [(n, face) for n, plan in enumerate(plans) for face in plan.faces if face.strength]
-    results, size = [list[RestoredFace]() for _ in plans], batch_size_of(model)
-    for start in range(0, len(wanted), size):
-        batch = wanted[start : start + size]
+    results = [list[RestoredFace]() for _ in plans]
+    for start in range(0, len(wanted), batch_size):
+        batch = wanted[start : start + batch_size]
         crops = [_crop(pictures[number], face, model.side) for number, face in batch]
 
         def report(share: float, start: int = start, count: int = len(batch)) -> None:

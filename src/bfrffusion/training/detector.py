@@ -98,7 +98,7 @@ class DetectorObjective(Objective[DetectorBatch]):
         aspect = (found.log_aspect - targets[:, columns.LOG_ASPECT].real).abs()
         terms |= {
             "check": _CHECK_WEIGHT * _check_loss(found, labels).mean(),
-            "pose": _mean(_pose_error(found, targets) + aspect, (labels == 1).float()),
+            "pose": 2 * _mean(_pose_error(found, targets) + aspect, (labels == 1).float()),
             "landmarks": _LANDMARK_WEIGHT * _mean(_landmark_error(found, targets), weights),
         }
         return terms | {"loss": torch.stack(list(terms.values())).sum()}

@@ -1,7 +1,7 @@
 """Finding faces of every size, at any angle."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -10,12 +10,14 @@ from bfrffusion.faces.face import Face, without_duplicates
 from bfrffusion.models.detector.network import Detector
 from bfrffusion.models.detector.proposals import Propose, proposed_by, search
 from bfrffusion.models.detector.pyramid import Pose, Pyramid
-from bfrffusion.models.detector.refining import Find, distinct, look
+from bfrffusion.models.detector.refining import Find, averaged, distinct, look
 
-_HOPELESS = -2.5, -1.5  # logits below which a find is dropped, at each look before the last
-_SURE = 2.0
+_PRIOR = 0.4  # how much a proposal's own logit counts beside the refiner's
+_HOPELESS = -2.0, 0.5  # logits below which a find is dropped, after the first look and later ones
+_SURE = 3.0
+_SAME_POSE = 0.15  # in sizes of a face
 _ALIGNED = Pose(0.5 + 0.53j, 0.6)  # a face on the FFHQ template, in sides of its picture
-_STRAIGHT, _MOST_LOOKS = 0.15, 3  # radians
+_STRAIGHT, _MOST_LOOKS = 0.2, 5  # radians
 
 
 class FaceFinder:
@@ -25,10 +27,14 @@ class FaceFinder:
         self.detector = detector.float().to(memory_format=torch.channels_last)
         self.propose = propose or proposed_by(detector.proposer)
 
+    @torch.inference_mode()
     def __call__(self, rgb: np.ndarray) -> list[Face]:
         """Every face in an 8-bit RGB picture, from left to right."""
-        faces = [_face(find) for find in self.finds(Pyramid(rgb)) if find.logit >= _SURE]
-        return sorted(without_duplicates(faces), key=lambda face: face.centre)
+        pyramid = Pyramid(rgb)
+        sure = {_face(find): find for find in self.finds(pyramid) if find.logit >= _SURE}
+        finds = [sure[face] for face in without_duplicates(sure)]
+        faces = map(_face, averaged(self.detector.refiner, pyramid, finds))
+        return sorted(faces, key=lambda face: face.centre)
 
     @torch.inference_mode()
     def measure(self, rgb: np.ndarray, box: Sequence[float]) -> Face:
@@ -39,12 +45,12 @@ class FaceFinder:
         poses = [Pose(marked.centre, marked.axis * z * 1j**n) for z in (1, 0.6) for n in range(4)]
         refiner, pyramid = self.detector.refiner, Pyramid(rgb)
         first = finds = look(refiner, pyramid, poses)
-        for _ in range(_MOST_LOOKS):
+        for _ in range(_MOST_LOOKS - 2):
             finds = look(refiner, pyramid, [find.pose for find in finds], mirrored=True)
         inside = [f for f in finds if abs(marked.from_picture(f.pose.centre)) < 0.4]
-        return _face(
-            max(inside, key=lambda f: f.logit + f.pose.axis.real / f.pose.size, default=first[0])
-        )
+        # Most pictures are upright, which settles a doubt.
+        best = max(inside, key=lambda f: f.logit + f.pose.axis.real / f.pose.size, default=first[0])
+        return _face(*averaged(refiner, pyramid, [best]))
 
     @torch.inference_mode()
     def is_aligned(self, rgb: np.ndarray) -> bool:
@@ -56,22 +62,27 @@ class FaceFinder:
 
     @torch.inference_mode()
     def finds(self, pyramid: Pyramid) -> list[Find]:
-        """Doubtful ones too."""
-        refiner = self.detector.refiner
-        poses = [pose for _, pose in search(pyramid, self.propose)]
-        for lowest in _HOPELESS:
-            poses = [find.pose for find in _best(look(refiner, pyramid, poses), lowest)]
-        finds = []
-        for _ in range(_MOST_LOOKS):
-            seen = look(refiner, pyramid, poses, mirrored=True)
-            finds += [find for find in seen if abs(find.turn) <= _STRAIGHT]
-            poses = [find.pose for find in seen if abs(find.turn) > _STRAIGHT]
-        return _best(finds, -math.inf)
-
-
-def _best(finds: Iterable[Find], lowest: float) -> list[Find]:
-    ranked = sorted((find for find in finds if find.logit > lowest), key=lambda find: -find.logit)
-    return [ranked[index] for index in distinct([find.pose for find in ranked], 0.3)]
+        """Doubtful ones too. Each is looked at again until it is straight, or hopeless."""
+        refiner, proposals = self.detector.refiner, search(pyramid, self.propose)
+        poses, priors = [pose for _, pose in proposals], [_PRIOR * logit for logit, _ in proposals]
+        done = []
+        for number in range(_MOST_LOOKS):
+            is_final = number >= len(_HOPELESS)
+            seen = look(refiner, pyramid, poses, mirrored=is_final)
+            scored = [
+                (find._replace(logit=find.logit + prior), prior)
+                for find, prior in zip(seen, priors, strict=True)
+            ]
+            scored.sort(key=lambda pair: -pair[0].logit)
+            lowest, poses, priors = _HOPELESS[min(number, 1)], [], []
+            for index in distinct([find.pose for find, _ in scored], _SAME_POSE):
+                find, prior = scored[index]
+                if is_final and abs(find.turn) <= _STRAIGHT:
+                    done.append(find)
+                elif find.logit > lowest:
+                    poses.append(find.pose)
+                    priors.append(prior)
+        return done
 
 
 def _face(find: Find) -> Face:
@@ -79,6 +90,8 @@ def _face(find: Find) -> Face:
     width, height = abs(axis) / stretch, abs(axis) * stretch
     if abs(axis.imag) > abs(axis.real):
         width, height = height, width
-    box = centre.real + (1 - width) / 2, centre.imag + (1 - height) / 2, width, height
-    landmarks = np.column_stack([find.landmarks.real, find.landmarks.imag])
-    return Face(box, landmarks, 1 / (1 + math.exp(-find.logit)))
+    corner = centre + (1 + 1j - complex(width, height)) / 2
+    # Rounded to what a report shows well, since a report that is given back must be exact.
+    x, y, width, height = np.round([corner.real, corner.imag, width, height], 2).tolist()
+    landmarks = np.column_stack([find.landmarks.real, find.landmarks.imag]).round(2)
+    return Face((x, y, width, height), landmarks, round(1 / (1 + math.exp(-find.logit)), 3))

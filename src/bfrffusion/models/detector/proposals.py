@@ -12,11 +12,12 @@ from bfrffusion.models.detector.network import FIRST_CELL, STRIDE, TYPICAL_SIZE,
 from bfrffusion.models.detector.pyramid import GREY, Pose, Pyramid
 
 Proposal = tuple[float, Pose]
-"""A score, and where."""
+"""A logit, and where."""
 Propose = Callable[[np.ndarray], list[Proposal]]
 """Searches one 8-bit RGB tile, at its own scale."""
 
-_LOWEST_LOGIT = -2.5
+_LOWEST_LOGIT = -2.0
+_SURE_DIRECTION = 0.4  # a face whose direction is shorter than this is first tried upright
 _THUMBNAIL = 480  # pixels on the longer side, up to which a picture is also searched enlarged
 _SMALLEST_LEVEL = 8  # pixels on the shorter side
 _TILE, _MARGIN = 576, 16  # a tile's features stay in the processor's cache
@@ -29,7 +30,8 @@ def proposed_by(proposer: Proposer, lowest: float = _LOWEST_LOGIT) -> Propose:
         _, rows, columns = np.nonzero(peaks.numpy())
         logit, centre, log_size, direction = (part[peaks].numpy() for part in cells[:4])
         centres = FIRST_CELL * (1 + 1j) + STRIDE * (columns + 1j * rows) + TYPICAL_SIZE * centre
-        axes = TYPICAL_SIZE * np.exp(log_size + 1j * np.angle(direction))
+        angles = np.angle(direction) * (abs(direction) > _SURE_DIRECTION)
+        axes = TYPICAL_SIZE * np.exp(log_size + 1j * angles)
         found = zip(logit.tolist(), centres.tolist(), axes.tolist(), strict=True)
         return [(score, Pose(place, axis)) for score, place, axis in found]
 

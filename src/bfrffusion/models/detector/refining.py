@@ -12,6 +12,7 @@ from bfrffusion.models.detector.network import Estimate, Refiner
 from bfrffusion.models.detector.pyramid import MIRRORED_ORDER, Pose, Pyramid
 
 _BATCH = 32
+_VIEWS = 0.94 + 0.06j, 1.03 - 0.06j  # each a slight zoom and turn
 
 
 class Find(NamedTuple):
@@ -46,6 +47,16 @@ def look(
             points = view.to_picture(np.array(landmarks))
             finds.append(Find(logit, pose, float(np.exp(log_aspect)), points, turn))
     return finds
+
+
+def averaged(refiner: Refiner, pyramid: Pyramid, finds: Sequence[Find]) -> list[Find]:
+    """With landmarks from some more views, whose errors partly cancel."""
+    poses = (Pose(find.pose.centre, find.pose.axis * view) for find in finds for view in _VIEWS)
+    groups = batched(look(refiner, pyramid, poses, mirrored=True), len(_VIEWS), strict=True)
+    return [
+        find._replace(landmarks=np.mean([each.landmarks for each in (find, *views)], 0))
+        for find, views in zip(finds, groups, strict=True)
+    ]
 
 
 def _unmirrored(estimate: Estimate) -> Estimate:

@@ -13,6 +13,11 @@ from bfrffusion.models.detector.pyramid import Pose, direction_of
 _LOWEST_SCORE = 0.5
 
 
+def _logit(score: float) -> float:
+    """On about the scale of our own first stage's."""
+    return 15 * (score - 0.7)
+
+
 class YuNet:
     def __init__(self, path: Path) -> None:
         self._lock = threading.Lock()  # the input size is state of the network
@@ -48,5 +53,7 @@ class YuNet:
                 offset = complex(2 * x + width - turned.shape[1], 2 * y + height - len(turned)) / 2
                 axis = direction_of(np.array(points).view(complex)) * (width * height) ** 0.5
                 if axis:
-                    proposals.append((score, Pose(middle + offset * 1j**turns, axis * 1j**turns)))
+                    proposals.append(
+                        (_logit(score), Pose(middle + offset * 1j**turns, axis * 1j**turns))
+                    )
         return proposals
