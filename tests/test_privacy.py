@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 # Python's own connections are stopped before they are made, and recorded.
 IMPORT_EVERYTHING = """
 import importlib, json, pkgutil, sys
