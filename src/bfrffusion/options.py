@@ -7,7 +7,6 @@ from bfrffusion.errors import UsageError
 SAMPLERS = ("ddim", "dpm++")
 MOST_STEPS = 1000
 LARGEST_SCALE = 8
-NO_BACKGROUND = "Aligned faces have no background, so they take no upscaler."
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ def test_report_comparison_and_crops(cli, album):
     assert cli("restore", "album/face.png", "-o", "out", *options).status == 0
     (entry,) = json.loads(Path("report.json").read_text())
     (face,) = entry.pop("faces")
+    del entry["checksum"]
     assert entry == {
         "input": str(album / "face.png"),
         "output": str(Path("out/face.png")),

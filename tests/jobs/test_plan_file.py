@@ -147,3 +147,34 @@ def test_a_moving_picture_takes_its_report_back_but_no_edit(cli, album, portrait
 @pytest.mark.parametrize("options", [("--steps", 7), ("--sampler", "dpm++")], ids=str)
 def test_options_that_the_model_ignores_are_no_other_settings(cli, album, report, options):
     assert "3 already done" in cli("restore", album, "-o", "out", *options).out
+
+
+def test_an_edited_report_is_replaced_only_on_request(cli, album, report):
+    command = "restore", album, "-o", "out", "--report", "plan.json"
+    saved(report)
+    assert cli(*command).status == 0
+    report[1]["faces"][0]["strength"] = 0
+    saved(report)
+    assert (cli(*command).status, json.loads(Path("plan.json").read_text())) == (2, report)
+
+
+def test_the_centre_face_is_reported_alone_and_its_report_gives_it_again(cli, album, portrait):
+    Image.fromarray(np.hstack([portrait[:, :190], portrait[:, 60:], 0 * portrait])).save("two.png")
+    cli("restore", "two.png", "-o", "a", "--only-center-face", "--report", "report.json")
+    (entry,) = json.loads(Path("report.json").read_text())
+    assert [face["strength"] for face in entry["faces"] + entry["other_faces"]] == [1, 0]
+    cli("restore", "two.png", "-o", "b", "--plan", "report.json", "--save-faces")
+    assert files_in("b")["two.png"] == files_in("a")["two.png"]
+    assert [path.name for path in Path("b/faces/restored").iterdir()] == ["two-02.png"]
+
+
+def test_moved_copies_of_one_picture_keep_their_own_entries(cli, album, portrait):
+    for name in ("x", "y"):
+        Path("old", name).mkdir(parents=True)
+        shutil.copy("album/face.png", f"old/{name}")
+    cli("restore", "old", "-o", "out", "--report", "report.json")
+    report = json.loads(Path("report.json").read_text())
+    report[1]["faces"] = []
+    shutil.move("old", "new")
+    assert "y/face.png: no face" in cli("restore", "new", "-o", "b", *saved(report)).out
+    assert files_in("b")["x/face.png"] == files_in("out")["x/face.png"]

@@ -121,5 +121,13 @@ def test_aligned_says_what_it_does_to_other_pictures(astronaut, shared):
     assert "does not look like an aligned face" in notice
     (notice,) = INVERTER.restore(cv2.resize(face, (1024, 1024)), aligned=True).notices
     assert "from 1024 to 512 px" in notice
-    with pytest.raises(BfrffusionError, match="no upscaler"):
-        UPSCALING.restore(face, aligned=True)
+    (notice,) = UPSCALING.restore(face, aligned=True).notices
+    assert "upscaler was not used" in notice
+
+
+def test_an_aligned_face_that_is_not_quite_square_is_stretched(astronaut):
+    result = Restorer(Filter(lambda x: x), exact=True).restore(astronaut[:504], aligned=True)
+    assert (
+        largest_difference(result.image, cv2.resize(astronaut[:504], (512, 512), interpolation=2))
+        <= 2
+    )

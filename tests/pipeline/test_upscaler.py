@@ -21,8 +21,8 @@ def network():
 def test_tiles_give_what_one_pass_gives(cli, tmp_path, network, astronaut, scale, least):
     faceless = cv2.GaussianBlur(astronaut[220:, :500], (0, 0), 1)
     Image.fromarray(faceless).save(tmp_path / "a.png")
-    torch.save({"params": network.state_dict()}, tmp_path / "x2.pth")
-    options = "--upscaler", tmp_path / "x2.pth", "--scale", scale
+    torch.save({"params": network.state_dict()}, tmp_path / "x2.pt")
+    options = "--upscaler", tmp_path / "x2.pt", "--scale", scale
     assert cli("restore", tmp_path / "a.png", "-o", tmp_path / "out", *options).status == 0
     result = Image.open(tmp_path / "out/a.png")
     whole = to_integers(resize(to_arrays(network(to_batch([faceless])))[0], result.size))

@@ -8,7 +8,7 @@ from pathlib import Path
 from bfrffusion.cli.console import count, progress_bar, say
 from bfrffusion.errors import DiskFullError
 from bfrffusion.jobs.job import Job
-from bfrffusion.jobs.report import Outcome, restored_count, write_report
+from bfrffusion.jobs.report import Outcome, is_restored, write_report
 from bfrffusion.processes import ProcessGroup
 
 _INTERRUPTED = 130  # as shells report Ctrl-C
@@ -70,7 +70,7 @@ def _tell(outcome: Outcome) -> dict[str, int]:
     if not outcome.faces:
         say(f"{outcome.input}: no face found, so none was restored.")
         return {"without a face": 1}
-    return {"files": 1, "faces": restored_count(outcome.faces)}
+    return {"files": 1, "faces": sum(map(is_restored, outcome.faces))}
 
 
 def _summary(tally: Counter[str], seconds: float, folder: Path) -> str:

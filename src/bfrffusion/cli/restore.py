@@ -11,7 +11,7 @@ from bfrffusion.files import check_output, identities
 from bfrffusion.jobs.ledger import Ledger
 from bfrffusion.jobs.names import Names, is_input_name
 from bfrffusion.media.formats import format_of, is_video_name
-from bfrffusion.options import NO_BACKGROUND, Options, Sampling
+from bfrffusion.options import Options, Sampling
 
 
 def restore(
@@ -75,8 +75,6 @@ def restore(
     """
     options = Options(scale, aligned, strength, only_center_face)
     Sampling(seed, steps, sampler)  # a wrong call is refused before anything is loaded
-    if aligned and upscaler:
-        raise UsageError(NO_BACKGROUND)
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
     pillow_format = format_of(suffix) if suffix and not is_video_name(f"a{suffix}") else None
     if report:
@@ -123,8 +121,8 @@ def restore(
 
 
 def _check_report(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> None:
-    from bfrffusion.jobs.report import is_report
+    from bfrffusion.jobs.report import is_unedited_report
 
     if is_input_name(report.name) or output.resolve().is_relative_to(report.resolve()):
         raise UsageError(f"The report is a JSON file, so it cannot be {report}.")
-    check_output(report, overwrite or is_report(report), identities(inputs))
+    check_output(report, overwrite or is_unedited_report(report), identities(inputs))

@@ -26,8 +26,9 @@ _SOUGHT, _TOLERATED = (14, 38), (9, 56)  # sizes of faces in a scene
 _SMALLEST_FACE = 13
 # How far a close-up is off its face: shift in sizes, log of the zoom, and radians.
 _FINE, _ROUGH, _ANY_ANGLE = (0.035, 0.06, 0.1), (0.1, 0.18, 0.4), (0.1, 0.18, 10)
-_JITTERS, _JITTER_SHARES = (_FINE, _ROUGH, _ANY_ANGLE), (0.5, 0.3, 0.2)
+_JITTERS, _JITTER_SHARES = (_FINE, _ROUGH, _ANY_ANGLE), (0.5, 0.34, 0.16)
 _TURNED_SCENES, _CUT_OFF, _ALONE = 0.55, 0.15, 0.08  # shares
+_EASY, _DRAWS_PER_FACE = 0.15, 4  # what is added to each difficulty; close-ups for each unit
 _DRAWS_PER_SCORE = 3  # close-ups of a photograph's hard negatives
 _MODEL_LABEL_WEIGHT = 0.12  # YuNet's landmarks lie 8% of the eye distance from people's
 
@@ -66,8 +67,9 @@ class DetectorSamples(Stream[DetectorBatch]):
         scenes, close_ups = [], []
         for example, rng in map(self.draw, numbers):
             photo = _Photo(*self.read(example), rng, self.damaged)
-            faces = min(self.close_ups, 2 * len(photo.faces))
+            faces = min(self.close_ups, math.ceil(_DRAWS_PER_FACE * photo.difficulty.sum()))
             others = min(2 * self.close_ups, 1 + round(_DRAWS_PER_SCORE * photo.hardness.sum()))
+            faces = max(faces, 2 * any(face.has_peoples_landmarks for face in photo.faces))
             close_ups += [photo.face_close_up() for _ in range(faces)]
             close_ups += [photo.other_close_up() for _ in range(max(others, faces // 2))]
             scenes += [photo.scene() for _ in range(min(self.scenes, 2 + len(photo.faces) // 2))]
@@ -92,7 +94,8 @@ class _Photo:
         self.faces = [face for face, known in zip(labels.faces, self.known, strict=True) if known]
         # Crowds of specks would otherwise outnumber the faces that people want restored.
         weights = self.sizes[self.known].clip(None, 48) ** 1.5
-        self.shares = weights / weights.sum()
+        self.difficulty = np.array([_EASY + face.difficulty for face in self.faces])
+        self.shares = weights * self.difficulty / (weights * self.difficulty).sum()
 
     def face_close_up(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         face, jitter = self._face(), self._jitter()

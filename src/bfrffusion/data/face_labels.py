@@ -26,6 +26,12 @@ class FaceLabel(_Checked):
     """Whether the landmarks came from a model, which makes them count for less."""
     ignore: bool = False
     """It may or may not be a face, so nothing is learnt from it."""
+    difficulty: Score = 0.3
+    """A difficult face is shown more often."""
+
+    @property
+    def has_peoples_landmarks(self) -> bool:
+        return self.landmarks is not None and not self.model_labelled
 
     @property
     def points(self) -> np.ndarray | None:

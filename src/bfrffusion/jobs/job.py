@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bfrffusion.errors import DiskFullError, why_not_restored
 from bfrffusion.files import sha256_of
@@ -11,7 +12,7 @@ from bfrffusion.jobs.ledger import Entry, Origin
 from bfrffusion.jobs.names import Names, Task
 from bfrffusion.jobs.outputs import Outputs
 from bfrffusion.jobs.plan_file import PlanEntry, PlanFile
-from bfrffusion.jobs.report import Outcome, described, losses, restored_count
+from bfrffusion.jobs.report import Outcome, described, is_restored, losses
 from bfrffusion.jobs.sequences import SequenceWork
 from bfrffusion.jobs.settings import digest_of
 from bfrffusion.media.formats import is_video_name
@@ -78,7 +79,7 @@ class Job:
             work.planned = self.plans.entry_for(source, work.origin.input)
             work.origin = self._with_plan(work.task, work.origin, work.planned)
         entry = self.outputs.done(work.task.name, work.origin)
-        sides = self._side_names(work.task, restored_count(entry.faces if entry else []))
+        sides = self._side_names(work.task, entry.faces if entry else [])
         sides = sides if single else []
         sides_done = [self.outputs.done(name, work.origin) for name in sides]
         if entry and all(sides_done):
@@ -94,8 +95,8 @@ class Job:
         """A plan counts as a setting, unless it only repeats what the earlier result reports."""
         if planned.faces is None:
             return origin
-        faces, earlier = planned.described(), self.outputs.ledger.find(task.name)
-        if earlier and [{"strength": 1} | face for face in earlier.faces] == faces:
+        faces, earlier = _in_order(planned.described()), self.outputs.ledger.find(task.name)
+        if earlier and _in_order(earlier.faces) == faces:
             source, settings = earlier.origin
             if (source, settings.partition("+")[0]) == origin:
                 return earlier.origin
@@ -139,7 +140,7 @@ class Job:
         sides = [result.comparison()] if self.compare else []
         for face in result.faces if self.save_faces else []:
             sides += Picture(face.original), Picture(face.restored)
-        for name, side in zip(self._side_names(work.task, len(result.faces)), sides, strict=True):
+        for name, side in zip(self._side_names(work.task, entry.faces), sides, strict=True):
             with self.outputs.writing(name, Entry(work.origin)) as partial:
                 encode_picture(side, partial, "PNG")
         format = self.format or result.before.format
@@ -148,17 +149,26 @@ class Job:
             lost = encode_picture(result.after, partial, format)
         work.outcome = self._outcome(work, entry)._replace(notices=[*result.notices, *losses(lost)])
 
-    def _side_names(self, task: Task, faces: int) -> list[Path]:
+    def _side_names(self, task: Task, faces: Sequence[dict[str, Any]]) -> list[Path]:
         names = [self.names.comparison(task)] if self.compare else []
-        for number in range(1, faces + 1) if self.save_faces else []:
-            names += self.names.crops(task, number)
+        for number, face in enumerate(self._reported(faces), 1):
+            if self.save_faces and is_restored(face):
+                names += self.names.crops(task, number)
         return names
 
+    def _reported(self, faces: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+        return [face for face in faces if is_restored(face) or not self.options.only_center_face]
+
     def _outcome(self, work: _Work, entry: Entry, earlier: bool = False) -> Outcome:
-        output = self.outputs.folder / work.task.name
-        return Outcome(
-            work.task.input, output, entry.faces, earlier=earlier, sha256=work.origin.input
-        )
+        output, faces = self.outputs.folder / work.task.name, self._reported(entry.faces)
+        others = [face for face in entry.faces if face not in faces]
+        outcome = Outcome(work.task.input, output, faces, earlier=earlier, other_faces=others)
+        return outcome._replace(sha256=work.origin.input)
+
+
+def _in_order(faces: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    complete = ({"strength": 1} | face for face in faces)
+    return sorted(complete, key=lambda face: (face.get("frame", 0), face["box"]))
 
 
 def _is_single(path: Path) -> bool:

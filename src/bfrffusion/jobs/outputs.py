@@ -38,13 +38,18 @@ class Outputs:
     ) -> Entry | None:
         """The entry of an earlier result from this origin; None if `name` is free to be written.
 
-        `is_result` may recognise a file that the ledger lacks, which is then entered in it.
+        `is_result` may recognise a file that the ledger does not, which is then entered in it.
         Raises UsageError where writing would destroy something.
         """
         path = self.folder / name
         check_output(path, overwrite=True, inputs=self._inputs)
         entry = self.ledger.find(name)
-        if not entry and is_result and path.is_file() and is_result(path):
+        if (
+            not (entry and entry.origin == origin)
+            and is_result
+            and path.is_file()
+            and is_result(path)
+        ):
             self.ledger.record(name, path, entry := Entry(origin))
         if entry and entry.origin == origin:
             return entry

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from bfrffusion.errors import UsageError
 from bfrffusion.jobs.report import described
 from bfrffusion.pipeline.plan import Plan, PlannedFace
 
-_ENTRY_FIELDS = "input", "sha256", "output", "faces", "error"
+_ENTRY_FIELDS = "input", "sha256", "output", "faces", "other_faces", "error", "checksum"
 _FACE_FIELDS = "box", "landmarks", "score", "strength", "frame"
 
 
@@ -75,10 +76,15 @@ class PlanFile:
                 f"{entry.title} was made for another picture of this name;"
                 " remove its sha256 to use it anyway."
             )
-        named = [each for each in alike if each.input.name == file.name] or alike
-        if not entry and len(named) != 1:
+        if not (entry or alike):
             raise UsageError(f"{self.path} has no entry for this picture.")
-        return entry or named[0]
+        # Of several copies of one picture, the one whose path ends most like this one's.
+        return entry or max(alike, key=lambda each: _shared_ending(each.input, file))
+
+
+def _shared_ending(first: Path, second: Path) -> int:
+    pairs = zip(reversed(first.parts), reversed(second.parts), strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -104,9 +110,10 @@ def _entry(fields: Any, title: str) -> PlanEntry:
         if not isinstance(fields["input"], str) or not isinstance(fields.get("sha256"), str | None):
             raise UsageError("input and sha256 must be text.")
         place = f"{title} ({fields['input']})"
-        if not isinstance(fields["faces"], list):
+        own, others = fields["faces"], fields.get("other_faces", [])
+        if not (isinstance(own, list) and isinstance(others, list)):
             raise UsageError("faces must be a list.")
-        for number, face in enumerate(fields["faces"], 1):
+        for number, face in enumerate(own + others, 1):
             place = f"face {number} of {title} ({fields['input']})"
             faces.append(_face(face))
     except UsageError as error:

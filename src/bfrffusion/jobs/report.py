@@ -1,6 +1,7 @@
 """What became of each input."""
 
 import json
+import zlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,10 +23,30 @@ class Outcome(NamedTuple):
     """What the user should hear of this input, each a sentence that follows its name."""
     sha256: str | None = None
     """Of the input, so that a plan is not taken for another picture."""
+    other_faces: Sequence[dict[str, Any]] = ()
+    """Those that `--only-center-face` left out."""
 
     def as_json(self) -> str:
+        """A face to a line, since people edit them."""
+
+        def listed(faces: Sequence[dict[str, Any]]) -> str:
+            return "[" + ",".join(f"\n  {json.dumps(face)}" for face in faces) + "]"
+
         names = {"input": str(self.input), "output": self.output and str(self.output)}
-        return json.dumps(names | {"faces": self.faces, "error": self.error, "sha256": self.sha256})
+        fields = {name: json.dumps(value) for name, value in names.items()}
+        fields["faces"] = listed(self.faces)
+        if self.other_faces:
+            fields["other_faces"] = listed(self.other_faces)
+        rest = {"error": self.error, "sha256": self.sha256, "checksum": _checksum(self._asdict())}
+        return (
+            "{"
+            + ", ".join(f'"{k}": {v}' for k, v in fields.items())
+            + f",\n {json.dumps(rest)[1:]}"
+        )
+
+
+def _checksum(entry: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps([entry["faces"], entry.get("other_faces", [])]).encode())
 
 
 def losses(lost: Sequence[str]) -> list[str]:
@@ -48,16 +69,22 @@ def described(faces: Iterable[PlannedFace], frame: int | None = None) -> list[di
     return listed
 
 
-def restored_count(faces: Iterable[dict[str, Any]]) -> int:
-    return sum(face.get("strength", 1) > 0 for face in faces)
+def is_restored(face: dict[str, Any]) -> bool:
+    return bool(face.get("strength", 1))
 
 
 def write_report(entries: Iterable[str], path: Path) -> None:
-    """A list of `Outcome.as_json`, one to a line."""
+    """A list of `Outcome.as_json`."""
     with atomic(path) as partial:
         partial.write_text("[" + ",\n".join(entries) + "]\n")
 
 
-def is_report(path: Path) -> bool:
+def is_unedited_report(path: Path) -> bool:
     """Whether an earlier job wrote this file, which the next may then replace."""
-    return starts_with(path, "[]", '[{"input":')
+    if not starts_with(path, "[]", '[{"input":'):
+        return False
+    try:
+        entries = json.loads(path.read_bytes())
+        return all(each.get("checksum") in (None, _checksum(each)) for each in entries)
+    except AttributeError, KeyError, ValueError:
+        return False

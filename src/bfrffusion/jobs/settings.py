@@ -21,7 +21,7 @@ def fingerprint(
     used = {name: getattr(restorer.sampling, name) for name in restorer.model.sampling_options}
     detector = restorer.detector_file
     if options.aligned:
-        options, detector = Options(aligned=True, strength=options.strength), None
+        options, detector, upscaler = Options(aligned=True, strength=options.strength), None, None
     settings = [
         version("bfrffusion"),
         {name: value and float(value) for name, value in asdict(options).items()},

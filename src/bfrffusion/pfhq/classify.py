@@ -9,11 +9,12 @@ from bfrffusion.data.matching import by_name
 from bfrffusion.data.tables import read_table, write_table
 from bfrffusion.errors import PictureError, UsageError, list_some
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE, similarity, warp
-from bfrffusion.files import check_output, identities, sha256_of
+from bfrffusion.files import check_output, identities
 from bfrffusion.media.reading import read_face
 from bfrffusion.pfhq.fairface import SIDE, FairFace
 from bfrffusion.pfhq.groups import group_of
 from bfrffusion.pfhq.labels import COLUMNS
+from bfrffusion.pfhq.results import digest
 from bfrffusion.processes import ProcessGroup
 
 _COLUMNS = [*COLUMNS, "network", "bytes"]
@@ -30,7 +31,7 @@ def classify(
     faces: Path, labels: Path, fairface: FairFace, processes: ProcessGroup, overwrite: bool = False
 ) -> list[str]:
     """Add to `labels` the faces that it lacks. Gives the faults of those that cannot be read."""
-    files, network = by_name(faces), sha256_of(fairface.weights)[:16]
+    files, network = by_name(faces), digest(fairface.weights)
     check_output(labels, overwrite=True, inputs=identities(files.values()))
     columns, rows = _COLUMNS, {}
     if labels.exists() and not overwrite:  # its rows may hold corrections

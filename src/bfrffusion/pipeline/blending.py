@@ -29,7 +29,7 @@ def blend(
     skipped = [face.box for face in plan.faces if not face.strength]
     skipped += [face.box for face in faces if not face.strength]
     for face in shown:
-        to_crop = geometry.alignment(face.landmarks, side)
+        to_crop = face.to_crop
         mask = np.ones((side, side), np.float32)
         if not aligned:
             others = [each for landmarks, each in everyone if landmarks is not face.landmarks]

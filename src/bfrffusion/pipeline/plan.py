@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bfrffusion.errors import UsageError
-from bfrffusion.faces.geometry import alignment
+from bfrffusion.faces.geometry import TEMPLATE_SIDE, alignment, scaling
 from bfrffusion.media.picture import Picture
 
 if TYPE_CHECKING:
@@ -30,9 +30,13 @@ class PlannedFace:
     """From 0, which skips the face, to 1."""
     track: Track | None = field(default=None, repr=False)
     """In a video, what follows this face from frame to frame."""
+    to_template: np.ndarray | None = field(default=None, repr=False)
+    """For an aligned picture, which is stretched where it is not quite square."""
 
     def to_crop(self, side: int) -> np.ndarray:
         """The transform from the picture to this face's aligned crop."""
+        if self.to_template is not None:
+            return scaling(side / TEMPLATE_SIDE) @ self.to_template
         assert self.landmarks is not None
         return alignment(self.landmarks, side)
 

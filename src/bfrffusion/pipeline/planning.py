@@ -11,6 +11,7 @@ from bfrffusion.faces.tracking import Tracker
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import require_square
 from bfrffusion.models.detector.finder import FaceFinder
+from bfrffusion.models.detector.loading import bundled_detector
 from bfrffusion.pipeline.plan import Plan, PlannedFace, checksum_of
 
 
@@ -28,7 +29,7 @@ def completed(plan: Plan, picture: Picture, detector: FaceFinder) -> Plan:
             measured = _planned(detector.measure(picture.rgb(), face.box))
             faces.append(replace(measured, box=face.box, strength=face.strength))
         else:
-            faces.append(replace(face, landmarks=np.array(face.landmarks, float)))
+            faces.append(replace(face, landmarks=np.array(face.landmarks, float), to_template=None))
     return Plan(sorted(faces, key=_centre), checksum_of(picture))
 
 
@@ -37,16 +38,17 @@ def whole_picture(picture: Picture, plan: Plan | None) -> Plan:
     require_square(picture)
     from_template = geometry.scaling(*np.divide(picture.size, geometry.TEMPLATE_SIDE))
     face = PlannedFace((0, 0, *picture.size), geometry.transform(from_template, geometry.TEMPLATE))
+    face.to_template = np.linalg.inv(from_template)
     if plan:
         plan.check(picture)
         face.strength = max((each.strength for each in plan.faces), default=0)
     return Plan([face], checksum_of(picture))
 
 
-def aligned_notices(picture: Picture, detector: FaceFinder) -> list[str]:
+def aligned_notices(picture: Picture, has_upscaler: bool) -> list[str]:
     """What someone who wrongly calls a picture aligned needs to hear."""
-    notices = []
-    if not detector.is_aligned(picture.rgb()):
+    notices = ["an aligned face has no background, so the upscaler was not used."] * has_upscaler
+    if not bundled_detector().is_aligned(picture.rgb()):
         notices.append("it does not look like an aligned face; try without --aligned.")
     if picture.size[0] > (side := geometry.TEMPLATE_SIDE):
         notices.append(f"as an aligned face, it was reduced from {picture.size[0]} to {side} px.")

@@ -10,16 +10,15 @@ from typing import Self
 import torch
 
 from bfrffusion.devices import choose_device, fast_dtype
-from bfrffusion.errors import UsageError
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import Source, read_picture
 from bfrffusion.models.base import FaceModel, Progress, ignore_progress
 from bfrffusion.models.detector.finder import FaceFinder
-from bfrffusion.models.detector.loading import bundled_detector, load_detector
+from bfrffusion.models.detector.loading import load_detector
 from bfrffusion.models.loading import load_model
 from bfrffusion.models.outside.upscaler import Upscaler
 from bfrffusion.models.registry import REGISTRY
-from bfrffusion.options import NO_BACKGROUND, Options, Sampling
+from bfrffusion.options import Options, Sampling
 from bfrffusion.pipeline import planning
 from bfrffusion.pipeline.background import enlarge_background, result_size
 from bfrffusion.pipeline.blending import blend
@@ -133,29 +132,23 @@ class Restorer:
         progress: Progress = ignore_progress,
     ) -> list[Result]:
         """A photo's whole way: find its faces, plan, restore them, enlarge the rest, and blend."""
+        aligned, exact = options.aligned, self.exact
+        upscaler = None if aligned else self.upscaler
         planned = [self._plan(*pair, options) for pair in zip(pictures, plans, strict=True)]
         pairs = list(zip(pictures, planned, strict=True))
-        sizes = [result_size(*pair, options, self.upscaler) for pair in pairs]
-        crops = restore_faces(
-            pictures, planned, self.model, self.sampling, self.exact, self.batch_size, progress
-        )
+        sizes = [result_size(*pair, options, upscaler) for pair in pairs]
+        crops = restore_faces(pairs, self.model, self.sampling, exact, self.batch_size, progress)
         results = []
         for (picture, plan), size, faces in zip(pairs, sizes, crops, strict=True):
             faces = [replace(face, strength=options.strength * face.strength) for face in faces]
-            background = enlarge_background(picture, size, plan, self.upscaler, self.exact)
-            after = blend(background, picture.size, plan, faces, options.aligned)
-            notices = (
-                planning.aligned_notices(picture, bundled_detector()) if options.aligned else []
-            )
-            results.append(
-                Result(picture, background, after, plan, faces, options.aligned, notices)
-            )
+            background = enlarge_background(picture, size, plan, upscaler, exact)
+            after = blend(background, picture.size, plan, faces, aligned)
+            notices = planning.aligned_notices(picture, bool(self.upscaler)) if aligned else []
+            results.append(Result(picture, background, after, plan, faces, aligned, notices))
         return results
 
     def _plan(self, picture: Picture, plan: Plan | None, options: Options) -> Plan:
         if options.aligned:
-            if self.upscaler:
-                raise UsageError(NO_BACKGROUND)
             return planning.whole_picture(picture, plan)
         if plan is None:
             plan = planning.detected(picture, self.detector)

@@ -23,6 +23,7 @@ from bfrffusion.pipeline.plan import Plan, PlannedFace
 class RestoredFace(Face):
     """A face's place in the input, and its aligned crop before and after: 8-bit RGB arrays."""
 
+    to_crop: np.ndarray
     original: np.ndarray
     output: np.ndarray
     """The crop at full strength, in 16 bits: half the memory of floats."""
@@ -38,8 +39,7 @@ class RestoredFace(Face):
 
 
 def restore_faces(
-    pictures: Sequence[Picture],
-    plans: Sequence[Plan],
+    planned: Sequence[tuple[Picture, Plan]],
     model: FaceModel,
     sampling: Sampling,
     exact: bool,
@@ -47,6 +47,7 @@ def restore_faces(
     progress: Progress,
 ) -> list[list[RestoredFace]]:
     """For each picture, the faces that its plan does not skip. Pictures share batches."""
+    pictures, plans = [picture for picture, _ in planned], [plan for _, plan in planned]
     wanted = [(n, face) for n, plan in enumerate(plans) for face in plan.faces if face.strength]
     results = [list[RestoredFace]() for _ in plans]
     for start in range(0, len(wanted), batch_size):
@@ -69,12 +70,13 @@ def _crop(picture: Picture, face: PlannedFace, side: int) -> np.ndarray:
 
 
 def _finished(face: PlannedFace, crop: np.ndarray, output: np.ndarray, exact: bool) -> RestoredFace:
+    to_crop = face.to_crop(len(crop))
     if not exact:
         original = to_floats(crop)
         if face.track:
-            output = face.track.smoother(face.to_crop(len(crop)), original, output)
+            output = face.track.smoother(to_crop, original, output)
         output = anchor_colours(output, original)
     assert face.landmarks is not None
     strength = face.strength * (face.track.presence if face.track else 1)
     deep = to_integers(output, np.uint16)
-    return RestoredFace(face.box, face.landmarks, face.score, crop, deep, strength, exact)
+    return RestoredFace(face.box, face.landmarks, face.score, to_crop, crop, deep, strength, exact)

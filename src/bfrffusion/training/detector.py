@@ -20,12 +20,12 @@ from bfrffusion.training.soap import Soap
 
 _MOST_REPEATS, _LANDMARK_REPEATS = 4, 2
 _LANDMARK_WEIGHT, _CHECK_WEIGHT = 20, 6
-_UNRECOGNISABLE, _FALSE_FIND_COST = 0.08, 2
+_UNRECOGNISABLE, _FALSE_FIND_COST = 0.03, 1.5
 
 
 def _repeats(labels: Labels) -> int:
     """A crowd has more to teach than a portrait, and people's landmarks are scarce."""
-    if any(face.landmarks and not face.model_labelled for face in labels.faces):
+    if any(face.has_peoples_landmarks for face in labels.faces):
         return _LANDMARK_REPEATS
     faces = sum(not face.ignore and face.box[3] >= 20 for face in labels.faces)
     return min(_MOST_REPEATS, max(1, ceil(sqrt(faces / 2))))

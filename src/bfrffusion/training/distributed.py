@@ -67,7 +67,7 @@ def share_out(size: int, processes: int, most: int, least_passes: int = 1) -> li
 def steps_of(
     stream: Stream, recipe: Recipe, start: int, accelerator: Accelerator
 ) -> Iterator[list[MicroBatch]]:
-    """This process's micro_batches of each remaining step's batch."""
+    """This process's micro-batches of each remaining step's batch."""
     size, processes = recipe.batch_size, accelerator.num_processes
     most = recipe.micro_batch_size or size
     shares = share_out(size, processes, most, accelerator.gradient_accumulation_steps)

@@ -12,9 +12,9 @@ from bfrffusion.models.detector.proposals import Propose, proposed_by, search
 from bfrffusion.models.detector.pyramid import Pose, Pyramid
 from bfrffusion.models.detector.refining import Find, averaged, distinct, look
 
-_PRIOR = 0.4  # how much a proposal's own logit counts beside the refiner's
-_HOPELESS = -2.0, 0.5  # logits below which a find is dropped, after the first look and later ones
-_SURE = 3.0
+_PRIOR = 0.5  # how much a proposal's own logit counts beside the refiner's
+_HOPELESS = -3.0, -0.5  # logits below which a find is dropped, after the first look and later ones
+_SURE = 1.5
 _SAME_POSE = 0.15  # in sizes of a face
 _ALIGNED = Pose(0.5 + 0.53j, 0.6)  # a face on the FFHQ template, in sides of its picture
 _STRAIGHT, _MOST_LOOKS = 0.2, 5  # radians

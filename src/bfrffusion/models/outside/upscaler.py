@@ -5,9 +5,12 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
 from bfrffusion.errors import ModelError, needs_extra
 from bfrffusion.media.tensors import to_arrays, to_batch
+from bfrffusion.models.pickles import read_pickled
+from bfrffusion.models.weight_files import is_safetensors
 
 Upscaler = Callable[[np.ndarray], np.ndarray]
 """From RGB in [0, 1] to the same, larger by the network's own factor."""
@@ -17,7 +20,11 @@ def load_upscaler(path: str | Path, device: torch.device, dtype: torch.dtype) ->
     with needs_extra("upscale"):
         import spandrel
     try:
-        network = spandrel.ModelLoader().load_from_file(path)
+        # spandrel itself would try a .pt file as TorchScript, which is code.
+        weights = load_file(path) if is_safetensors(Path(path)) else read_pickled(Path(path))
+        network = spandrel.ModelLoader().load_from_state_dict(
+            spandrel.canonicalize_state_dict(weights)
+        )
     except Exception as error:  # each kind of file, and each architecture, has errors of its own
         raise ModelError(f"{path} is no upscaler that spandrel can load.") from error
     if not isinstance(network, spandrel.ImageModelDescriptor) or network.purpose == "FaceSR":

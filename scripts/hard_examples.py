@@ -1,4 +1,5 @@
-"""Adds to each photograph's labels the places that a detector most nearly takes for faces."""
+"""Adds to each photograph's labels what a detector finds hard, so that training shows it more:
+the places that it most nearly takes for faces, and the faces that it nearly misses."""
 
 import argparse
 from pathlib import Path
@@ -19,19 +20,33 @@ from bfrffusion.models.detector.refining import look
 from bfrffusion.models.detector.yunet import YuNet
 from bfrffusion.models.loading import load_model_of
 
+SMALLEST = 16  # pixels
 PROPOSALS, KEPT = 36, 24  # for each photograph
 LOWEST_LOGIT, LOOK_AGAIN = -2.5, -1.5
 
 
-def is_unlabelled_face(pyramid: Pyramid, pose: Pose, yunet: YuNet) -> bool:
+def yunet_score(pyramid: Pyramid, pose: Pose, yunet: YuNet) -> float:
     rows = yunet(pyramid.close_up(pose, 2, 64))
     centred = abs(rows[:, :2] + rows[:, 2:4] / 2 - 32).max(1) < 10
-    return bool((centred & (rows[:, 14] > 0.85)).any())
+    return float(rows[centred, 14].max(initial=0))
 
 
 @torch.inference_mode()
-def mine(file: Path, labels: Labels, detector: Detector, yunet: YuNet) -> None:
-    pyramid = Pyramid(read_picture(file).rgb())
+def grade(pyramid: Pyramid, labels: Labels, detector: Detector, yunet: YuNet) -> None:
+    faces = [face for face in labels.faces if not face.ignore and face.pose.size >= SMALLEST]
+    for face in labels.faces:
+        face.difficulty = 0
+    finds = look(detector.refiner, pyramid, [face.pose for face in faces])
+    for face, find in zip(faces, finds, strict=True):
+        doubt = 1 / (1 + np.exp(find.logit - 2))
+        # Many a face that YuNet misses too is a smudge, with nothing to learn from.
+        if doubt > 0.3 and yunet_score(pyramid, face.pose, yunet) < 0.7:
+            doubt *= 0.3
+        face.difficulty = round(float(doubt), 2)
+
+
+@torch.inference_mode()
+def mine(file: Path, pyramid: Pyramid, labels: Labels, detector: Detector, yunet: YuNet) -> None:
     centres, axes = np.array([face.pose for face in labels.faces], complex).reshape(-1, 2).T
 
     def is_free(pose: Pose) -> bool:
@@ -50,7 +65,7 @@ def mine(file: Path, labels: Labels, detector: Detector, yunet: YuNet) -> None:
         if (
             logit > -0.5
             and file.parent.name == "wider"
-            and is_unlabelled_face(pyramid, pose, yunet)
+            and yunet_score(pyramid, pose, yunet) > 0.85
         ):
             labels.faces.append(
                 FaceLabel(box=(x - size / 2, y - size / 2, size, size), ignore=True)
@@ -72,7 +87,9 @@ def main() -> None:
     for folder in options.folders:
         for file in pictures_in(folder):
             labels = read_labels(path := file.with_suffix(".json"))
-            mine(file, labels, detector, yunet)
+            pyramid = Pyramid(read_picture(file).rgb())
+            grade(pyramid, labels, detector, yunet)
+            mine(file, pyramid, labels, detector, yunet)
             with atomic(path) as partial:
                 partial.write_text(labels.model_dump_json(exclude_defaults=True))
 
