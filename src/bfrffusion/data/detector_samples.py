@@ -25,8 +25,8 @@ _CELL_CENTRES = _CELLS[None] + 1j * _CELLS[:, None]
 _SOUGHT, _TOLERATED = (14, 38), (9, 56)  # sizes of faces in a scene
 _SMALLEST_FACE = 13
 # How far a close-up is off its face: shift in sizes, log of the zoom, and radians.
-_FINE, _ROUGH, _ANY_ANGLE = (0.035, 0.06, 0.1), (0.1, 0.18, 0.4), (0.1, 0.18, 10)
-_JITTERS, _JITTER_SHARES = (_FINE, _ROUGH, _ANY_ANGLE), (0.5, 0.34, 0.16)
+_FINE, _ROUGH, _ANY_ANGLE = (0.04, 0.07, 0.1), (0.16, 0.24, 0.3), (0.12, 0.18, 10)
+_JITTERS, _JITTER_SHARES = (_FINE, _ROUGH, _ANY_ANGLE), (0.38, 0.48, 0.14)
 _TURNED_SCENES, _CUT_OFF, _ALONE = 0.55, 0.15, 0.08  # shares
 _EASY, _DRAWS_PER_FACE = 0.15, 4  # what is added to each difficulty; close-ups for each unit
 _DRAWS_PER_SCORE = 3  # close-ups of a photograph's hard negatives
@@ -101,6 +101,9 @@ class _Photo:
         face, jitter = self._face(), self._jitter()
         pose, points = face.pose, face.points
         view = self._jittered(pose, jitter)
+        # Nearer to a neighbour, the view would be that one's.
+        if abs(self.centres - view.centre).min() < abs(pose.centre - view.centre) - 1e-3:
+            view = self._jittered(pose, jitter := _FINE)
         target = np.zeros(LANDMARKS.stop, np.complex64)
         target[LABEL], target[CENTRE] = 1, view.from_picture(pose.centre)
         target[LOG_SIZE] = math.log(pose.size / view.size)
@@ -108,7 +111,7 @@ class _Photo:
         target[LOG_ASPECT] = math.log(face.box[3] / face.box[2])
         if points is not None and jitter is not _ANY_ANGLE:
             weight = _MODEL_LABEL_WEIGHT if face.model_labelled else 1
-            target[LANDMARK_WEIGHT] = weight if jitter is _FINE else weight / 2
+            target[LANDMARK_WEIGHT] = weight if jitter is _FINE else weight / 4
             target[LANDMARKS] = view.from_picture(points)
         return self._close_up(view, target)
 
@@ -206,17 +209,18 @@ def _framed(pixels: np.ndarray, kept: np.ndarray, origin: float, zoom: float) ->
 
 
 def _cell_targets(centres: np.ndarray, axes: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """The cells nearest to a face must find it. Those a little further off may say anything."""
+    """The cells nearest to a face must find it. Those further off may, so they learn its pose."""
     targets = np.zeros((*_CELL_CENTRES.shape, DIRECTION + 1), np.complex64)
-    sizes = abs(axes)
-    near = (abs(centres - _CELL_CENTRES.mean()) < SCENE_SIDE) & (sizes > _TOLERATED[0])
-    near &= sizes < _TOLERATED[1]
-    sought = near & known & (sizes >= _SOUGHT[0]) & (sizes <= _SOUGHT[1])
-    for centre, size in zip(centres[near], sizes[near], strict=True):
-        targets[abs(centre - _CELL_CENTRES) < max(network.STRIDE, size / 2), LABEL] = -1
-    for centre, axis, size in zip(centres[sought], axes[sought], sizes[sought], strict=True):
-        offsets = centre - _CELL_CENTRES
-        cells = abs(offsets) < max(0.72 * network.STRIDE, size / 4)
-        targets[cells] = 1, 0, math.log(size / network.TYPICAL_SIZE), axis / size
+    nearest = np.full(_CELL_CENTRES.shape, np.inf)
+    near = (abs(centres - _CELL_CENTRES.mean()) < SCENE_SIDE) & (abs(axes) > _TOLERATED[0])
+    near &= abs(axes) < _TOLERATED[1]
+    for centre, axis, is_known in zip(centres[near], axes[near], known[near], strict=True):
+        offsets, size = centre - _CELL_CENTRES, abs(axis)
+        distances = abs(offsets)
+        cells = (distances < max(network.STRIDE, size / 2)) & (distances < nearest)
+        nearest[cells] = distances[cells]
+        targets[cells] = -1, 0, math.log(size / network.TYPICAL_SIZE), is_known * axis / size
         targets[cells, CENTRE] = offsets[cells] / network.TYPICAL_SIZE
+        if is_known and _SOUGHT[0] <= size <= _SOUGHT[1]:
+            targets[cells & (distances < max(0.72 * network.STRIDE, size / 4)), LABEL] = 1
     return targets

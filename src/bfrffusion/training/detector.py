@@ -52,7 +52,7 @@ def _pose_error(estimate: Estimate, targets: Tensor) -> Tensor:
     size = (estimate.log_size - targets[..., columns.LOG_SIZE].real).abs()
     # Squared where it is large, so that a doubt between two directions shortens the vector.
     turn = (estimate.direction - targets[..., columns.DIRECTION]).abs()
-    return 2 * centre + size + 0.5 * turn.square() + 0.3 * turn
+    return 3 * centre + 1.5 * size + 0.5 * turn.square() + 0.3 * turn
 
 
 def _landmark_error(estimate: Estimate, targets: Tensor) -> Tensor:
@@ -89,9 +89,10 @@ class DetectorObjective(Objective[DetectorBatch]):
     def forward(self, batch: DetectorBatch, progress: float) -> dict[str, Tensor]:
         cells, labels = self.model.proposer(batch.scenes), batch.cell_targets[..., 0].real
         positive = (labels == 1).float()
+        posed = batch.cell_targets[..., columns.DIRECTION].abs()  # one, or zero where it is unknown
         terms = {
             "proposal": _cross_entropy(cells, labels).sum() / positive.sum().clamp_min(1),
-            "proposal_pose": _mean(_pose_error(cells, batch.cell_targets), positive),
+            "proposal_pose": 2 * _mean(_pose_error(cells, batch.cell_targets), posed),
         }
         found, targets = self.model.refiner(batch.faces, batch.contexts), batch.targets
         labels, weights = targets[:, columns.LABEL].real, targets[:, columns.LANDMARK_WEIGHT].real

@@ -8,15 +8,15 @@ import torch
 
 from bfrffusion.faces.face import Face, without_duplicates
 from bfrffusion.models.detector.network import Detector
-from bfrffusion.models.detector.proposals import Propose, proposed_by, search
-from bfrffusion.models.detector.pyramid import Pose, Pyramid
-from bfrffusion.models.detector.refining import Find, averaged, distinct, look
+from bfrffusion.models.detector.proposals import Proposal, Propose, proposed_by, search, turned
+from bfrffusion.models.detector.pyramid import Pose, Pyramid, distinct
+from bfrffusion.models.detector.refining import Find, averaged, look
 
 _PRIOR = 0.5  # how much a proposal's own logit counts beside the refiner's
 _HOPELESS = -3.0, -0.5  # logits below which a find is dropped, after the first look and later ones
 _SURE = 1.5
 _SAME_POSE = 0.15  # in sizes of a face
-_ALIGNED = Pose(0.5 + 0.53j, 0.6)  # a face on the FFHQ template, in sides of its picture
+_ALIGNED = Pose(0.5 + 0.55j, 0.64)  # a face on the FFHQ template, in sides of its picture
 _STRAIGHT, _MOST_LOOKS = 0.2, 5  # radians
 
 
@@ -62,8 +62,32 @@ class FaceFinder:
 
     @torch.inference_mode()
     def finds(self, pyramid: Pyramid) -> list[Find]:
-        """Doubtful ones too. Each is looked at again until it is straight, or hopeless."""
-        refiner, proposals = self.detector.refiner, search(pyramid, self.propose)
+        """Doubtful ones too."""
+        proposals = search(pyramid, self.propose)
+        # A face that overflows the picture shows the proposer no outline.
+        middle, side = (
+            complex(pyramid.width, pyramid.height) / 2,
+            min(pyramid.width, pyramid.height),
+        )
+        proposals += [(-1.0, Pose(middle, 1.2 * side * 1j**n)) for n in range(4)]
+        finds = self._refined(pyramid, proposals)
+        sure = np.array([find.pose for find in finds if find.logit >= _SURE], complex)
+        centres, axes = sure.reshape(-1, 2).T
+        # A faint face's direction is easily mistaken, so try it again the way the others lie.
+        usual = complex(np.sign(np.sign(axes).sum() + 0.5)) or 1
+        if turns := round(np.angle(usual) / (np.pi / 2)) % 4:  # the proposer knows upright best
+            proposals = search(pyramid, turned(self.propose, turns))
+        again = [
+            (logit, Pose(pose.centre, pose.size * usual))
+            for logit, pose in proposals
+            if (turns or abs(np.angle(pose.axis / usual)) > 2 * _STRAIGHT)
+            and not pose.matches(centres, abs(axes), 0.3).any()
+        ]
+        return finds + self._refined(pyramid, again)
+
+    def _refined(self, pyramid: Pyramid, proposals: Sequence[Proposal]) -> list[Find]:
+        """Each is looked at again until it is straight, or hopeless."""
+        refiner = self.detector.refiner
         poses, priors = [pose for _, pose in proposals], [_PRIOR * logit for logit, _ in proposals]
         done = []
         for number in range(_MOST_LOOKS):

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 
 from bfrffusion.models.detector.network import FIRST_CELL, STRIDE, TYPICAL_SIZE, Proposer
-from bfrffusion.models.detector.pyramid import GREY, Pose, Pyramid
+from bfrffusion.models.detector.pyramid import GREY, Pose, Pyramid, distinct
 
 Proposal = tuple[float, Pose]
 """A logit, and where."""
@@ -20,6 +20,8 @@ _LOWEST_LOGIT = -2.0
 _SURE_DIRECTION = 0.4  # a face whose direction is shorter than this is first tried upright
 _THUMBNAIL = 480  # pixels on the longer side, up to which a picture is also searched enlarged
 _SMALLEST_LEVEL = 8  # pixels on the shorter side
+_CHEAP = 3 * 10**6  # values of a level that is also searched at half an octave smaller
+_SAME_FACE = 0.2  # in sizes of a face
 _TILE, _MARGIN = 576, 16  # a tile's features stay in the processor's cache
 
 
@@ -38,6 +40,17 @@ def proposed_by(proposer: Proposer, lowest: float = _LOWEST_LOGIT) -> Propose:
     return propose
 
 
+def turned(propose: Propose, turns: int) -> Propose:
+    """Searches each tile after so many quarter turns to the left."""
+
+    def propose_turned(tile: np.ndarray) -> list[Proposal]:
+        view, back = np.ascontiguousarray(np.rot90(tile, turns)), 1j**turns
+        old, new = (complex(x.shape[1] - 1, len(x) - 1) / 2 for x in (tile, view))
+        return [(s, Pose(old + (p.centre - new) * back, p.axis * back)) for s, p in propose(view)]
+
+    return propose_turned
+
+
 def search(pyramid: Pyramid, propose: Propose) -> list[Proposal]:
     """Over every level, from the likeliest down."""
     found = []
@@ -48,7 +61,8 @@ def search(pyramid: Pyramid, propose: Propose) -> list[Proposal]:
                 centre = pose.centre + complex(left, top) + (0.5 - _MARGIN) * (1 + 1j)
                 if left - 4 <= centre.real < right + 4 and top - 4 <= centre.imag < bottom + 4:
                     found.append((logit, Pose(centre * step - 0.5 - 0.5j, pose.axis * step)))
-    return sorted(found, key=lambda proposal: -proposal[0])
+    found.sort(key=lambda proposal: -proposal[0])
+    return [found[index] for index in distinct([pose for _, pose in found], _SAME_FACE)]
 
 
 def _levels(pyramid: Pyramid) -> Iterator[tuple[np.ndarray, float]]:
@@ -58,6 +72,9 @@ def _levels(pyramid: Pyramid) -> Iterator[tuple[np.ndarray, float]]:
     for number in range(pyramid.top + 1):
         if min(pyramid[number].shape[:2]) >= _SMALLEST_LEVEL:
             yield pyramid[number], 2**number
+        if min(pyramid[number].shape[:2]) >= 2 * _SMALLEST_LEVEL and pyramid[number].size <= _CHEAP:
+            # A face between two octaves suits neither well.
+            yield cv2.resize(pyramid[number], None, fx=0.7, fy=0.7), 2**number / 0.7
 
 
 def _spans(length: int) -> Iterator[tuple[int, int]]:

@@ -4,6 +4,7 @@ Points are complex numbers x + iy, so that one product turns and zooms them.
 """
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
@@ -47,6 +48,17 @@ def direction_of(landmarks: np.ndarray) -> complex:
     across = right_eye - left_eye + right_mouth - left_mouth
     down = left_mouth + right_mouth - left_eye - right_eye
     return complex(np.sign(across - 1j * down))
+
+
+def distinct(poses: Sequence[Pose], reach: float) -> list[int]:
+    """Those that are not within `reach` sizes of an earlier one of about their size."""
+    centres, axes = np.array(poses, complex).reshape(-1, 2).T
+    kept, free = [], np.ones(len(poses), bool)
+    for index, pose in enumerate(poses):
+        if free[index]:
+            kept.append(index)
+            free &= ~pose.matches(centres, abs(axes), reach)
+    return kept
 
 
 class Pyramid:

@@ -65,14 +65,3 @@ def _unmirrored(estimate: Estimate) -> Estimate:
         direction=estimate.direction.conj(),
         landmarks=-estimate.landmarks.conj()[:, MIRRORED_ORDER],
     )
-
-
-def distinct(poses: Sequence[Pose], reach: float) -> list[int]:
-    """Those that are not within `reach` sizes of an earlier one of about their size."""
-    centres, axes = np.array(poses, complex).reshape(-1, 2).T
-    kept, free = [], np.ones(len(poses), bool)
-    for index, pose in enumerate(poses):
-        if free[index]:
-            kept.append(index)
-            free &= ~pose.matches(centres, abs(axes), reach)
-    return kept

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from bfrffusion.errors import ModelError
-from bfrffusion.models.detector.proposals import Proposal
+from bfrffusion.models.detector.proposals import Proposal, turned
 from bfrffusion.models.detector.pyramid import Pose, direction_of
 
 _LOWEST_SCORE = 0.5
@@ -46,14 +46,11 @@ class YuNet:
 
     def propose(self, tile: np.ndarray) -> list[Proposal]:
         """YuNet knows only upright faces, so it sees the tile at each quarter turn."""
-        proposals, middle = [], complex(tile.shape[1] - 1, tile.shape[0] - 1) / 2
-        for turns in range(4):
-            turned = np.ascontiguousarray(np.rot90(tile, turns))
-            for x, y, width, height, *points, score in self(turned).tolist():
-                offset = complex(2 * x + width - turned.shape[1], 2 * y + height - len(turned)) / 2
-                axis = direction_of(np.array(points).view(complex)) * (width * height) ** 0.5
-                if axis:
-                    proposals.append(
-                        (_logit(score), Pose(middle + offset * 1j**turns, axis * 1j**turns))
-                    )
+        return [found for turns in range(4) for found in turned(self._upright, turns)(tile)]
+
+    def _upright(self, tile: np.ndarray) -> list[Proposal]:
+        proposals = []
+        for x, y, width, height, *points, score in self(tile).tolist():
+            axis = (direction_of(np.array(points).view(complex)) or 1) * (width * height) ** 0.5
+            proposals.append((_logit(score), Pose(complex(x + width / 2, y + height / 2), axis)))
         return proposals
