@@ -4,9 +4,8 @@ PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 -
 
 .PHONY: sample test test-quick test-full lint check-wheel
 
-sample: .venv/sample.installed
-	$(BIN)/python examples/blur_a_photo.py sample/astronaut.png
-	$(BIN)/bfrffusion restore sample/astronaut.png -o sample/restored --compare --overwrite
+sample: .venv/plain.installed
+	$(BIN)/bfrffusion restore examples/astronaut.png -o sample/restored --compare --overwrite
 
 test: .venv/dev.installed
 	$(PYTEST)
@@ -25,8 +24,8 @@ lint: .venv/dev.installed
 check-wheel:
 	.ci/check-wheel
 
-# Installs the package with the extra that the target names.
+# Installs the package with the extra that the target names, or with none.
 .venv/%.installed: pyproject.toml
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[$*]"
+	$(BIN)/python -m pip install --editable ".$(filter-out [plain],[$*])"
 	touch $@

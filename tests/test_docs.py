@@ -1,7 +1,6 @@
 """The manual's commands, links and sample are real."""
 
 import re
-import runpy
 import shlex
 from pathlib import Path
 
@@ -38,7 +37,5 @@ def test_every_link_within_the_manual_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-def test_the_sample_has_a_face_to_restore(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["blur_a_photo.py", str(sample := tmp_path / "sample.png")])
-    runpy.run_path(str(ROOT / "examples/blur_a_photo.py"))
-    assert "Restored 1 face" in cli("restore", sample, "-o", tmp_path / "out").out
+def test_the_sample_has_a_face_to_restore(cli, tmp_path):
+    assert "Restored 1 face" in cli("restore", ROOT / "examples/astronaut.png", "-o", tmp_path).out
