@@ -142,8 +142,8 @@ class DetectorRecipe(Recipe):
 
     objective: Literal["detector"] = "detector"
     model: DetectorSettings = DetectorSettings()
-    steps: PositiveInt = 12_000
-    batch_size: PositiveInt = 12
+    steps: PositiveInt = 6000
+    batch_size: PositiveInt = 24
     learning_rate: PositiveFloat = 1e-3
     weight_decay: NonNegativeFloat = 0.05
     clip_norm: NonNegativeFloat = 5
@@ -157,8 +157,8 @@ class DetectorRecipe(Recipe):
     mixed_precision: bool = False
     model_dtype: Literal["float32", "float16"] = "float16"
     scenes: PositiveInt = 4
-    close_ups: Annotated[int, Field(ge=2)] = 6
-    damaged: Share = 0.4
+    close_ups: Annotated[int, Field(ge=2)] = 8
+    damaged: Share = 0.3
 
 
 class DiffusionRecipe(Recipe):

@@ -17,7 +17,8 @@ _HOPELESS = -3.0, -0.5  # logits below which a find is dropped, after the first 
 _SURE = 1.5
 _SAME_POSE = 0.15  # in sizes of a face
 _ALIGNED = Pose(0.5 + 0.55j, 0.64)  # a face on the FFHQ template, in sides of its picture
-_STRAIGHT, _MOST_LOOKS = 0.2, 5  # radians
+_SETTLED, _MOST_LOOKS = 0.15, 5  # a correction that is small enough; it grows with each look
+_OTHER_WAY = 0.4  # radians
 
 
 class FaceFinder:
@@ -80,13 +81,13 @@ class FaceFinder:
         again = [
             (logit, Pose(pose.centre, pose.size * usual))
             for logit, pose in proposals
-            if (turns or abs(np.angle(pose.axis / usual)) > 2 * _STRAIGHT)
+            if (turns or abs(np.angle(pose.axis / usual)) > _OTHER_WAY)
             and not pose.matches(centres, abs(axes), 0.3).any()
         ]
         return finds + self._refined(pyramid, again)
 
     def _refined(self, pyramid: Pyramid, proposals: Sequence[Proposal]) -> list[Find]:
-        """Each is looked at again until it is straight, or hopeless."""
+        """Each is looked at again until it has settled, or hopeless."""
         refiner = self.detector.refiner
         poses, priors = [pose for _, pose in proposals], [_PRIOR * logit for logit, _ in proposals]
         done = []
@@ -101,7 +102,7 @@ class FaceFinder:
             lowest, poses, priors = _HOPELESS[min(number, 1)], [], []
             for index in distinct([find.pose for find, _ in scored], _SAME_POSE):
                 find, prior = scored[index]
-                if is_final and abs(find.turn) <= _STRAIGHT:
+                if is_final and find.correction <= _SETTLED * (number - 1):
                     done.append(find)
                 elif find.logit > lowest:
                     poses.append(find.pose)

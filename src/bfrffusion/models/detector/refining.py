@@ -22,8 +22,8 @@ class Find(NamedTuple):
     """Its box's height over its width."""
     landmarks: np.ndarray
     """Five complex points of the picture."""
-    turn: float
-    """Radians by which the close-up was off."""
+    correction: float
+    """How far the close-up was off: its shift in sizes, its zoom and its turn, added up."""
 
 
 def look(
@@ -45,7 +45,8 @@ def look(
             turn = float(np.angle(direction))
             pose = Pose(view.to_picture(centre), view.axis * np.exp(complex(log_size, turn)))
             points = view.to_picture(np.array(landmarks))
-            finds.append(Find(logit, pose, float(np.exp(log_aspect)), points, turn))
+            correction = abs(centre) + abs(log_size) + abs(turn)
+            finds.append(Find(logit, pose, float(np.exp(log_aspect)), points, correction))
     return finds
 
 
