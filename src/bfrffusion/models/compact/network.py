@@ -1,4 +1,4 @@
-"""`compact`: a U-Net that is told how damaged its input is, run on a face and its mirror image."""
+"""`compact`: a U-Net that is told how damaged its input is, with a transformer at its base."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from bfrffusion.models.base import FaceModel, Progress, starting_noise, zeroed
 from bfrffusion.models.compact import bands
+from bfrffusion.models.compact.transformer import HEAD_SIZE, Transformer
 from bfrffusion.options import Sampling
 
 CELL = 4  # the network's finest level has one position for each CELL x CELL pixels
@@ -22,16 +23,26 @@ _PERIODIC_SPAN = 7  # cells
 
 @dataclass(frozen=True)
 class CompactSettings:
-    """Sizes of the network."""
+    """Sizes of the network. The defaults are those of a file that names none."""
 
     side: int = 512
     widths: tuple[int, ...] = (48, 96, 160, 224)
     damage_width: int = 64
+    transformer_layers: int = 0
+    transformer_width: int = 320
+    shape_blocks: int = 0
+    """Further blocks of the decoder, at the level above the transformer's."""
+    both_views: bool = True
+    """Average with a pass over the mirror image, which lowers the error and blurs texture."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "widths", tuple(self.widths))  # JSON gives a list
         if len(self.widths) <= _POSITION_LEVEL or min(*self.widths, self.damage_width) < 1:
             raise ValueError("widths needs three or more levels, and every width must be positive")
+        if min(self.transformer_layers, self.shape_blocks) < 0:
+            raise ValueError("transformer_layers and shape_blocks cannot be negative")
+        if self.transformer_width < 1 or self.transformer_width % HEAD_SIZE:
+            raise ValueError(f"transformer_width must be a multiple of {HEAD_SIZE}")
         if self.side < 64 or self.side % self.stride:
             raise ValueError(f"side must be a multiple of {self.stride}, and at least 64")
 
@@ -114,6 +125,11 @@ class Compact(FaceModel):
         self.octaves = zeroed(nn.Conv2d(widths[0], bands.OCTAVES, 1))
         self.derivatives = zeroed(nn.Conv2d(widths[0], bands.DERIVATIVES, 1))
         self.weighted_derivatives = bands.WeightedDerivatives()
+        self.shape = nn.ModuleList(Block(widths[-2], damage) for _ in range(settings.shape_blocks))
+        self.transformer = None
+        if layers := settings.transformer_layers:
+            cells, width = settings.side // settings.stride, settings.transformer_width
+            self.transformer = Transformer(widths[-2:], cells, damage, width, layers)
 
     @property
     def noise_shape(self) -> tuple[int, int, int]:
@@ -137,13 +153,15 @@ class Compact(FaceModel):
     def forward(self, faces: Tensor, noise: Tensor) -> Tensor:
         """Restore `(batch, 3, side, side)` faces, given noise of `noise_shape`."""
         direct = self.estimate(faces, noise)
+        if not self.settings.both_views:
+            return direct
         # Training shows every face both ways round, so one view's gradient stands for both.
         with torch.no_grad():
             mirrored = self.estimate(faces.flip(3), noise.flip(3)).flip(3)
         return (direct + mirrored) / 2
 
     def estimate(self, faces: Tensor, noise: Tensor) -> Tensor:
-        """One pass of the network. Its errors differ on a mirror image, and partly cancel."""
+        """One pass of the network."""
         damage = self.damage(roughness(faces))
         x = self.stem(self._split(faces))
         skips = []
@@ -159,7 +177,12 @@ class Compact(FaceModel):
         damage = damage + self.survey(torch.cat([_log_strengths(each) for each in skips], 1))
         x = self.middle(x, damage)
         for level in reversed(range(len(self.up))):
-            x = _enlarge(self.up[level](x), 2) + skips[level]
+            coarse, x = x, _enlarge(self.up[level](x), 2) + skips[level]
+            if level == len(self.up) - 1:
+                if self.transformer:
+                    x = x + self.transformer(skips[level], coarse, damage).to(x.dtype)
+                for block in self.shape:
+                    x = block(x, damage)
             if level == 0:
                 x = x + self.noise(noise)
             x = self.decoder[2 * level + 1](self.decoder[2 * level](x, damage), damage)
