@@ -20,7 +20,8 @@ def degrade(
     preset: Annotated[
         str,
         Option(
-            help="paper (Eq. 15), mild, severe, released, small, scan, shaken, reposted or clean."
+            help="paper (Eq. 15), mild, severe, released, small, tiny, scan, halftone, shaken,"
+            " reposted, video or clean."
         ),
     ] = "paper",
     seed: Annotated[int, Option(min=0, help="Another seed gives other damage.")] = 0,

@@ -24,6 +24,7 @@ from bfrffusion.media.writing import encode_picture
 from bfrffusion.parallel import in_threads
 
 _RARE_COLUMNS = ["cross_sigma", "angle", "grain", "sharpening", "motion", "second_quality"]
+_RARE_COLUMNS += ["blotches", "screen", "scan_lines", "video_quality"]
 
 
 class DamagedSet:

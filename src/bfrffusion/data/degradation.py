@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
+from bfrffusion.data import marks
 from bfrffusion.media.picture import resize, zoomed
 
 DAMAGE_SIDE = 512
@@ -37,20 +38,45 @@ class Damage:
     """Length of a streak along `angle`."""
     second_quality: int = 0
     """Of a second JPEG, whose blocks lie off the first one's."""
+    blotches: float = 0
+    """Strength of colour noise in large clumps, as a camera leaves it in poor light."""
+    screen: float = 0
+    """Pitch of a printer's dots, which come before all other damage."""
+    scan_lines: float = 0
+    video_quality: int = 0
+    """Of a VP8 key frame, which comes before the JPEG."""
 
     def apply(self, face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Eq. 15 on a `(height, width, 3)` 8-bit RGB face; `rng` draws the noise and the grain."""
         height, width = face.shape[:2]
         small = max(1, int(width / self.scale)), max(1, int(height / self.scale))
+        if self.screen:
+            face = cv2.addWeighted(
+                face,
+                kept := max(0, rng.uniform(-0.6, 0.7)),
+                marks.halftone(face, self.screen, rng),
+                1 - kept,
+                0,
+            )
         x = cv2.resize(self._blur(face.astype(np.float32)), small, interpolation=self.shrink)
         if self.grain:
             specks = rng.standard_normal(x.shape[:2], dtype=np.float32)
             clumps = cv2.GaussianBlur(specks, (0, 0), rng.uniform(0.3, 1.2))
             x = x + (self.grain / clumps.std()) * clumps[..., None]
+        if self.blotches:
+            specks = rng.standard_normal(x.shape, dtype=np.float32)
+            specks -= cv2.cvtColor(specks, cv2.COLOR_RGB2GRAY)[..., None]
+            clumps = cv2.GaussianBlur(specks, (0, 0), rng.uniform(0.7, 2.5))
+            x = x + (self.blotches / clumps.std()) * clumps
+        if self.scan_lines:
+            x = marks.scan_lines(x, self.scan_lines, rng)
         if self.sharpening:
             x = x + self.sharpening * (x - cv2.GaussianBlur(x, (0, 0), rng.uniform(0.7, 2)))
         x = x + self.noise * rng.standard_normal(x.shape, dtype=np.float32)
-        decoded = through_jpeg(x.round().clip(0, 255).astype(np.uint8), self.quality)
+        decoded = x.round().clip(0, 255).astype(np.uint8)
+        if self.video_quality:  # a lossy WebP is such a frame
+            decoded = _through(decoded, ".webp", [cv2.IMWRITE_WEBP_QUALITY, self.video_quality])
+        decoded = through_jpeg(decoded, self.quality)
         if self.second_quality:
             top, left = rng.integers(8, size=2).tolist()
             shifted = cv2.copyMakeBorder(decoded, top, 0, left, 0, cv2.BORDER_REFLECT)
@@ -77,9 +103,12 @@ class Damage:
 
 
 def through_jpeg(rgb: np.ndarray, quality: int) -> np.ndarray:
-    bgr = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
-    _, jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, quality])
-    decoded = cv2.imdecode(jpeg, cv2.IMREAD_COLOR_RGB)
+    return _through(rgb, ".jpg", [cv2.IMWRITE_JPEG_QUALITY, quality])
+
+
+def _through(rgb: np.ndarray, suffix: str, options: list[int]) -> np.ndarray:
+    _, encoded = cv2.imencode(suffix, cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)
+    decoded = cv2.imdecode(encoded, cv2.IMREAD_COLOR_RGB)
     assert decoded is not None
     return decoded
 
@@ -101,9 +130,17 @@ class Preset:
     motion: Range | None = None
     reposted: bool = False
     """Any kernel shrinks and enlarges, and the JPEG is saved twice."""
+    blotches: Range | None = None
+    screen: Range | None = None
+    scan_lines: Range | None = None
+    video_quality: tuple[int, int] | None = None
 
     def draw(self, rng: np.random.Generator) -> Damage:
-        """One face's damage."""
+        """One face's damage. A range that starts below zero leaves some faces without that part."""
+
+        def amount(limits: Range | None) -> float:
+            return max(0, rng.uniform(*limits)) if limits else 0
+
         damage = Damage(
             sigma=rng.uniform(*self.sigma),
             scale=rng.uniform(*self.scale),
@@ -111,8 +148,12 @@ class Preset:
             quality=int(rng.integers(*self.quality, endpoint=True)),
             shrink=self.shrink,
             enlarge=self.enlarge,
-            grain=rng.uniform(*self.grain) if self.grain else 0,
-            sharpening=rng.uniform(*self.sharpening) if self.sharpening else 0,
+            grain=amount(self.grain),
+            sharpening=amount(self.sharpening),
+            blotches=amount(self.blotches),
+            screen=amount(self.screen),
+            scan_lines=amount(self.scan_lines),
+            video_quality=round(amount(self.video_quality)),
         )
         if self.reposted:
             shrink, enlarge = rng.choice(_KERNELS, 2).tolist()
@@ -165,6 +206,39 @@ PRESETS = {
         motion=(3, 28),
     ),
     "reposted": Preset(sigma=(0.2, 3), scale=(1, 7), noise=(0, 5), quality=(30, 90), reposted=True),
+    # A face of 25 to 70 px, noisy and sharpened.
+    "tiny": Preset(
+        sigma=(0.5, 6),
+        scale=(4.5, 15),
+        noise=(0, 5),
+        quality=(50, 98),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+        grain=(-3, 7),
+        sharpening=(-0.4, 1),
+        blotches=(-4, 6),
+    ),
+    "video": Preset(
+        sigma=(0.5, 4),
+        scale=(1.5, 8),
+        noise=(0, 4),
+        quality=(80, 100),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+        sharpening=(-0.6, 0.8),
+        blotches=(-4, 5),
+        scan_lines=(-0.12, 0.1),
+        video_quality=(5, 75),
+    ),
+    "halftone": Preset(
+        sigma=(0.2, 1.5),
+        scale=(1, 2),
+        noise=(0, 4),
+        quality=(70, 100),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+        screen=(3.5, 13),
+    ),
 }
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from bfrffusion.data.detector_damage import damaged_views
 from bfrffusion.data.face_labels import FaceLabel, Labels, read_labels
-from bfrffusion.data.print_damage import damaged_views
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Stream
 from bfrffusion.media.reading import read_picture

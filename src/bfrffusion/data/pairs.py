@@ -1,17 +1,30 @@
 """Damaged and clean faces to train a restorer on."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
 from bfrffusion.data import variations
 from bfrffusion.data.degradation import DAMAGE_SIDE, degrade
+from bfrffusion.data.marks import scratched
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import PairStream
 from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
+
+VARIATIONS = {
+    "recoloured": (variations.recoloured, 1),
+    "misaligned": (variations.misaligned, 0.65),  # aligning a real face turns its JPEG blocks too
+    "cut_off": (variations.cut_off, 0),
+    "lettered": (variations.lettered, 0),
+    "faded": (variations.faded, 0.5),
+    "monochrome": (variations.monochrome, 0.35),  # a scanner adds its colour noise to a grey print
+}
+"""Each, and how often it comes before the damage."""
+SHARES = *VARIATIONS, "scratched"
+_GREY_HALFTONES = 0.6
 
 
 @dataclass(frozen=True)
@@ -20,12 +33,8 @@ class FacePairs(PairStream):
 
     mix: Mapping[str, float]
     """Each degradation preset's weight."""
-    # The share of samples that get each of `variations`.
-    misaligned: float = 0
-    cut_off: float = 0
-    lettered: float = 0
-    faded: float = 0
-    monochrome: float = 0
+    shares: Mapping[str, float] = field(default_factory=dict)
+    """Of the samples that get each of `SHARES`."""
 
     def read(self, example: Example) -> list[np.ndarray]:
         return [read_face(file, max(self.side, DAMAGE_SIDE)) for file in example if file]
@@ -33,18 +42,22 @@ class FacePairs(PairStream):
     def vary(self, pictures: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
         if rng.random() < 0.5:
             pictures = [cv2.flip(face, 1) for face in pictures]
-        if rng.random() < self.misaligned:
-            pictures = variations.misaligned(pictures, rng)
+        before, after = [], []
+        for name, (variation, early) in VARIATIONS.items():
+            if rng.random() < self.shares.get(name, 0):
+                (before if rng.random() < early else after).append(variation)
+        kind = self._kind(rng)
+        if kind == "halftone" and len(pictures) == 1 and rng.random() < _GREY_HALFTONES:
+            before.append(variations.monochrome)
+        for variation in before:
+            pictures = variation(pictures, rng)
         clean, *ready = pictures
-        pictures = [ready[0] if ready else degrade(clean, self._kind(rng), rng), clean]
-        for share, variation in [
-            (self.cut_off, variations.cut_off),
-            (self.lettered, variations.lettered),
-            (self.faded, variations.faded),
-            (self.monochrome, variations.monochrome),
-        ]:
-            if rng.random() < share:
-                pictures = variation(pictures, rng)
+        damaged = ready[0] if ready else clean
+        if rng.random() < self.shares.get("scratched", 0):
+            damaged = scratched(damaged, rng)
+        pictures = [damaged if ready else degrade(damaged, kind, rng), clean]
+        for variation in after:
+            pictures = variation(pictures, rng)
         return [resize(face, (self.side, self.side)) for face in pictures]
 
     def _kind(self, rng: np.random.Generator) -> str:

@@ -13,7 +13,6 @@ from torch.utils.data import Dataset
 
 from bfrffusion.data.split import Example
 from bfrffusion.media.tensors import from_pixels, stacked
-from bfrffusion.parallel import in_threads
 
 _ORDER, _SAMPLE = 0, 1  # independent streams of random numbers
 
@@ -25,9 +24,9 @@ class Batch(NamedTuple):
     target: Tensor
     seeds: list[int]
 
-    def generators(self) -> list[torch.Generator]:
-        """On the CPU, so that a sample's noise is the same in any process and on any device."""
-        return [torch.Generator().manual_seed(seed) for seed in self.seeds]
+    def generators(self, device: torch.device | str = "cpu") -> list[torch.Generator]:
+        """One for each sample, so that its draws are the same in any process."""
+        return [torch.Generator(device).manual_seed(seed) for seed in self.seeds]
 
 
 class Samples(NamedTuple):
@@ -45,9 +44,7 @@ class Samples(NamedTuple):
 
 def normal(shape: Sequence[int], generators: Sequence[torch.Generator]) -> Tensor:
     """Unit noise, `(batch, *shape)`, a row from each generator."""
-    # A generator fills on one thread, and a GPU would stand idle meanwhile.
-    rows = in_threads(lambda generator: torch.randn(*shape, generator=generator), generators)
-    return torch.stack(list(rows))
+    return torch.stack([torch.randn(*shape, generator=g, device=g.device) for g in generators])
 
 
 @lru_cache(maxsize=2)

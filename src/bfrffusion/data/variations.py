@@ -20,7 +20,7 @@ def monochrome(faces: Faces, rng: np.random.Generator) -> Faces:
     contrast, middle = 2 ** rng.uniform(-0.7, 1), rng.uniform(100, 155)
     tones = (middle + contrast * (np.arange(256)[:, None] - 128)).clip(0, 255)
     palette = (tones * tint).round().astype(np.uint8)
-    return [palette[np.asarray(cv2.cvtColor(face, cv2.COLOR_RGB2GRAY), np.uint8)] for face in faces]
+    return [cv2.applyColorMap(cv2.cvtColor(x, cv2.COLOR_RGB2GRAY), palette[:, None]) for x in faces]
 
 
 def faded(faces: Faces, rng: np.random.Generator) -> Faces:
@@ -32,12 +32,28 @@ def faded(faces: Faces, rng: np.random.Generator) -> Faces:
     return [cv2.transform(face, matrix) for face in faces]
 
 
+def recoloured(faces: Faces, rng: np.random.Generator) -> Faces:
+    """In other light, so that a small set's faces are not known again by their colours."""
+    saturation, contrast = rng.uniform(0.75, 1.3), np.exp(rng.normal(0, 0.12))
+    gains = np.exp(rng.normal(0, 0.05, 3) + rng.normal(-0.04, 0.12))
+    mixing = contrast * (saturation * np.eye(3) + (1 - saturation) / 3)
+    matrix = gains[:, None] * np.column_stack([mixing, [110 * (1 - contrast)] * 3])
+    return [cv2.transform(face, matrix) for face in faces]
+
+
 def misaligned(faces: Faces, rng: np.random.Generator) -> Faces:
     """Off the template by about as much as the detector's landmarks leave a face."""
     side = len(faces[0])
-    matrix = cv2.getRotationMatrix2D((side / 2, 0.6 * side), rng.normal(0, 4), rng.normal(1, 0.05))
-    matrix[:, 2] = matrix[:, 2] + rng.normal(0, 0.012 * side, 2)
-    flags, border = cv2.INTER_LANCZOS4, cv2.BORDER_REFLECT
+    matrix = np.eye(2, 3)
+    matrix[:, 2] = rng.normal(0, 0.012 * side, 2).round()
+    flags = cv2.INTER_NEAREST
+    if rng.random() < 0.6:  # the others are only shifted, which keeps their finest texture
+        zoom, middle = rng.normal(1.01, 0.05), np.array([0.5, 0.6]) * side
+        turn = cv2.getRotationMatrix2D((0, 0), rng.normal(0, 4), zoom)[:, :2]
+        matrix[:, :2] = turn * rng.normal(1, 0.025, 2)
+        matrix[:, 2] += middle - matrix[:, :2] @ middle
+        flags = cv2.INTER_CUBIC
+    border = cv2.BORDER_REFLECT
     return [cv2.warpAffine(x, matrix, (side, side), flags=flags, borderMode=border) for x in faces]
 
 

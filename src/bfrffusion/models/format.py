@@ -31,10 +31,10 @@ def header_of(model: StoredModel) -> str:
     )
 
 
-def model_within(objective: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """The model's own among the weights of everything that was trained with it."""
-    own = (name for name in objective if name.startswith("model."))
-    return {name.removeprefix("model."): objective[name] for name in own}
+def part_of(objective: Mapping[str, Tensor], part: str = "model") -> dict[str, Tensor]:
+    """One network's among the weights of everything that was trained together."""
+    own = (name for name in objective if name.startswith(f"{part}."))
+    return {name.removeprefix(f"{part}."): objective[name] for name in own}
 
 
 def save_model(

@@ -9,7 +9,7 @@ from torch import Tensor
 from bfrffusion.downloads import BundledFile, is_hub_id
 from bfrffusion.errors import ModelError, UsageError
 from bfrffusion.models.base import FaceModel, StoredModel
-from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, model_within
+from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, part_of
 from bfrffusion.models.registry import REGISTRY, folder_of
 from bfrffusion.models.weight_files import read_weights
 
@@ -43,7 +43,7 @@ def load_any_model(source: str | os.PathLike[str]) -> StoredModel:
         if HEADER_KEY in texts:
             return from_header(texts[HEADER_KEY], weights)
         if path.name == _USUAL_NAMES[0] and (header := path.with_name(CHECKPOINT_HEADER)).is_file():
-            return from_header(header.read_text(encoding="utf-8"), model_within(weights))
+            return from_header(header.read_text(encoding="utf-8"), part_of(weights))
         return _from_foreign(weights)
     except ModelError as error:
         raise ModelError(f"{path}: {error}") from error.__cause__

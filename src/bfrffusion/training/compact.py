@@ -1,6 +1,7 @@
-"""The objective of `compact`: pixels first, then LPIPS and a discriminator as well."""
+"""The objective of `compact`: pixels hold a face's shapes; LPIPS and discriminators, its look."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -8,145 +9,153 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
-from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE
-from bfrffusion.models.compact.network import Compact
+from bfrffusion.models.compact.network import Compact, CompactSettings
+from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.models.outside.perceptual import Perceptual
-from bfrffusion.training.objective import RestorerObjective, starting_model
+from bfrffusion.training.discriminators import Balance, contest, discriminators
+from bfrffusion.training.objective import RestorerObjective, require_settings
 from bfrffusion.training.recipes import CompactRecipe
+from bfrffusion.training.run import trained_with
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
+from bfrffusion.training.views import views_of
 
 _ERROR_FLOOR = 1e-6  # a root's gradient at zero is infinite
 _SLIGHT_ERROR, _SLIGHT_BONUS = 0.02, 2  # 0.02 is 34 dB
-_PATCH_SPREAD = 0.4  # wide, so that many patches end up against an edge, where the hair is
-_VGG_STRIDE = 16
-_FEATURE_RADIUS = 0.05  # of the face's side
-_PER_FACE_RATE = 0.3  # a linear layer sees one example in a face, and a convolution hundreds
-_JUDGED_LAYERS = slice(1, 4)  # relu2_2, relu3_3, relu4_3
+_LEFT_ALONE, _FULLY_PUSHED = 0.012, 0.034  # an input's errors, between which the push fades in
+_COARSE_SHARE = 0.6  # of the pixel loss is on an 8 px average, which leaves texture free
+_PIXEL_PUSH = 0.25  # of the adversarial ratio
+_PLAIN_VIEW_WEIGHT = 4
+_PER_FACE_RATE = 0.3  # such a layer sees one example in a face, and the others hundreds
 
 
-class Discriminator(nn.Module):
-    """Small heads on the VGG features that LPIPS computes anyway."""
+def _root_mean_square(errors: Tensor) -> Tensor:
+    return (errors.square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt()
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.heads = nn.ModuleList(
-            nn.Sequential(
-                nn.Conv2d(width, 32, 1),
-                nn.LeakyReLU(0.2),
-                nn.Conv2d(32, 32, 3, stride=2),
-                nn.LeakyReLU(0.2),
-                nn.Conv2d(32, 1, 1),
-            )
-            for width in Perceptual.widths[_JUDGED_LAYERS]
+
+def _starting_model(settings: CompactSettings, start_from: str | None) -> Compact:
+    """A trained model may grow, since new layers change nothing until they are trained."""
+    model = Compact(settings)
+    if start_from:
+        trained = load_model_of(Compact, start_from)
+        own = trained.settings
+        grown = replace(
+            own,
+            transformer_layers=max(own.transformer_layers, settings.transformer_layers),
+            transformer_width=(own if own.transformer_layers else settings).transformer_width,
+            shape_blocks=max(own.shape_blocks, settings.shape_blocks),
+            both_views=settings.both_views,
         )
-
-    def forward(self, features: Sequence[Tensor], real: bool) -> Tensor:
-        """The loss of calling these features real, or of calling them restored."""
-        losses = []
-        for head, unit_vectors in zip(self.heads, features[_JUDGED_LAYERS], strict=True):
-            logits = head(unit_vectors) * 4  # unit vectors have small components
-            losses.append(F.softplus(-logits if real else logits).mean())
-        return torch.stack(losses).mean()
-
-
-def patch_corners(room: int, generators: Sequence[torch.Generator]) -> Tensor:
-    """For each generator, a (top, left) from 0 to `room`.
-
-    They lie on no grid, even at an edge, so that the model cannot fit VGG's pooling pattern.
-    """
-    corners = (room * (0.5 + _PATCH_SPREAD * normal([2], generators))).round().long()
-    most = min(_VGG_STRIDE, room // 2 + 1)
-    margins = torch.stack([torch.randint(most, [2], generator=each) for each in generators])
-    return corners.clamp(margins, room - margins)
-
-
-def eyes_and_mouth(side: int) -> Tensor:
-    """`(1, 1, side, side)`: one at each of the three in an aligned face, and fading to zero."""
-    left_eye, right_eye, _, *mouth = torch.tensor(TEMPLATE / TEMPLATE_SIDE, dtype=torch.float32)
-    centres = torch.stack([left_eye, right_eye, (mouth[0] + mouth[1]) / 2])
-    offsets = (torch.linspace(0, 1, side) - centres[..., None]) / _FEATURE_RADIUS
-    across, down = torch.exp(-offsets.square() / 2).unbind(1)
-    return (down.T @ across)[None, None]
-
-
-def _root_error(faces: Tensor, clean: Tensor) -> Tensor:
-    return ((faces - clean).square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt()
-
-
-def _patches(faces: Tensor, corners: Tensor, side: int) -> Tensor:
-    places = zip(faces, corners.tolist(), strict=True)
-    return torch.stack([face[:, y : y + side, x : x + side] for face, (y, x) in places])
+        require_settings(start_from, own if grown != settings else grown, settings)
+        model.load_state_dict(trained.state_dict(), strict=False)
+    return model
 
 
 class CompactObjective(RestorerObjective):
-    """Compares the pixels of whole faces, and the look of one patch of each."""
+    """Compares the pixels of whole faces, and the look of several views of each."""
 
     model: Compact
     recipe: CompactRecipe
-    emphasis: Tensor
 
     def __init__(self, recipe: CompactRecipe) -> None:
         super().__init__()
         self.recipe = recipe
-        self.model = starting_model(Compact, recipe.model, recipe.start_from)
+        self.model = _starting_model(recipe.model, recipe.start_from)
         self.perceptual = Perceptual(recipe.vgg)
         smooth_gradients(self.perceptual.vgg)
-        self.discriminator = Discriminator()
-        emphasis = 1 + recipe.eyes_and_mouth * eyes_and_mouth(recipe.model.side)
-        self.register_buffer("emphasis", emphasis, persistent=False)
+        self.views = views_of(recipe.model.side, recipe.patch)
+        weights = dict.fromkeys(self.views, float(_PLAIN_VIEW_WEIGHT))
+        weights |= {"eyes": recipe.eyes_and_mouth, "mouth": recipe.eyes_and_mouth / 2}
+        self.shares = {name: w / sum(weights.values()) for name, w in weights.items() if w}
+        self.discriminators = nn.ModuleDict({name: discriminators() for name in self.views})
+        source = recipe.start_from and locate_model(recipe.start_from)
+        if source and (carried := trained_with(source, "discriminators")):
+            self.discriminators.load_state_dict(carried)
         self.to(memory_format=torch.channels_last)
+        self._estimate, self._judge = self.model.estimate, self._judge_view
+        if recipe.compile:
+            self._estimate = torch.compile(self._estimate, dynamic=False)
+            self._judge = torch.compile(self._judge, dynamic=False)
+
+    def players(self) -> list[nn.Module]:
+        return [self.model, self.discriminators]
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         rate = self.recipe.learning_rate
-        per_place, per_face = (
-            [layer.weight for layer in self.model.modules() if isinstance(layer, kind)]
-            for kind in (nn.Conv2d, nn.Linear)
-        )
+        layers = dict(self.model.named_modules())
+        kinds = nn.Conv2d | nn.Linear
+        weights = {name: layer.weight for name, layer in layers.items() if isinstance(layer, kinds)}
+        rest = [p for p in self.model.parameters() if all(p is not w for w in weights.values())]
+        per_face = [
+            weights.pop(name)
+            for name, layer in layers.items()
+            if isinstance(layer, nn.Linear) and not name.startswith("transformer.layers.")
+        ]
         slower: dict[str, Any] = {"params": per_face, "lr": _PER_FACE_RATE * rate}
-        taken = {id(weight) for weight in per_place + per_face}
-        rest = [p for p in self.parameters() if p.requires_grad and id(p) not in taken]
+        heads = self.discriminators.parameters()
         return [
-            Soap([{"params": per_place}, slower], rate, self.recipe.weight_decay),
+            Soap([{"params": [*weights.values()]}, slower], rate, self.recipe.weight_decay),
             torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
+            torch.optim.AdamW(heads, self.recipe.discriminator_rate, (0.5, 0.99), fused=True),
         ]
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
-        recipe, generators = self.recipe, batch.generators()
-        noise = normal(self.model.noise_shape, generators).to(batch.input.device)
-        restore = self.model if progress >= recipe.both_views_from else self.model.estimate
-        restored, clean = restore(batch.input, noise), batch.target
+        recipe, device = self.recipe, batch.input.device
+        generators = batch.generators()
+        # These go to a GPU first, since a copy would wait for all the work that is queued there.
+        corners = {
+            name: self.views[name].corners(recipe.model.side, generators).to(device)
+            for name in self.shares
+        }
+        noise = normal(self.model.noise_shape, batch.generators(device))
+        both = recipe.model.both_views and progress >= recipe.both_views_from
+        restored, clean = (self.model if both else self._estimate)(batch.input, noise), batch.target
         # A nearly clean face gives small gradients, which those of the others would drown.
-        weights = 1 + _SLIGHT_BONUS * torch.exp(-_root_error(batch.input, clean) / _SLIGHT_ERROR)
+        damage = _root_mean_square(batch.input - clean)
+        weights = 1 + _SLIGHT_BONUS * torch.exp(-damage / _SLIGHT_ERROR)
 
         # Under a root, a decibel counts for more on a badly damaged face, where a wrong guess
         # changes the person, than on a nearly clean one, which lacks only texture.
-        pixel = (weights * _root_error(restored, clean)).mean()
+        errors = restored - clean
+        fine, coarse = map(_root_mean_square, (errors, F.avg_pool2d(errors, 8, 4)))
+        pixel = (weights * fine.lerp(coarse, _COARSE_SHARE)).mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
-        if progress >= recipe.perceptual_from:
-            corners = patch_corners(recipe.model.side - recipe.patch, generators)
-            emphasis = self.emphasis * weights[:, None, None, None]
-            patches = (_patches(x, corners, recipe.patch) for x in (restored, clean, emphasis))
-            terms |= self._perceptual_terms(*patches)
-            terms["loss"] = (
-                terms["loss"]
-                + recipe.lpips_weight * terms["lpips"]
-                + recipe.adversarial_weight * (terms["adversarial"] + terms["discriminator"])
-            )
-        return terms
+        if progress < recipe.perceptual_from:
+            return terms
 
-    def _perceptual_terms(
-        self, restored: Tensor, clean: Tensor, emphasis: Tensor
-    ) -> dict[str, Tensor]:
-        fake, real = self.perceptual.features(restored), self.perceptual.features(clean)
-        # One backward pass serves both players, since each sees the other detached.
-        frozen = {name: p.detach() for name, p in self.discriminator.named_parameters()}
-        detached = [feature.detach() for feature in fake]
-        return {
-            "lpips": self.perceptual.distance(fake, real, emphasis).mean(),
-            "adversarial": torch.func.functional_call(self.discriminator, frozen, (fake, True)),
-            "discriminator": self.discriminator(real, True) + self.discriminator(detached, False),
-        }
+        # New discriminators know nothing yet, and a good face must stay as it is.
+        ready = min(1, (progress - recipe.perceptual_from + 1e-9) / (recipe.warm_up_until + 1e-9))
+        need = ((damage - _LEFT_ALONE) / (_FULLY_PUSHED - _LEFT_ALONE)).clamp(0, 1)
+        ratios = recipe.adversarial_ratio * ready * need
+        judged = [
+            share * self._judge(name, restored, clean, corners[name], weights, ratios)
+            for name, share in self.shares.items()
+        ]
+        lpips, adversarial, discriminator = torch.stack(judged).sum(0)
+        terms["loss"] = terms["loss"] + recipe.lpips_weight * lpips + adversarial + discriminator
+        return terms | {"lpips": lpips, "adversarial": adversarial, "discriminator": discriminator}
+
+    def _judge_view(
+        self,
+        name: str,
+        restored: Tensor,
+        clean: Tensor,
+        corners: Tensor,
+        weights: Tensor,
+        ratios: Tensor,
+    ) -> Tensor:
+        """LPIPS, the adversarial loss and the discriminators' loss."""
+        fake, real = (self.views[name].cut(faces, corners) for faces in (restored, clean))
+        weights, ratios = (
+            x[:, None].expand(corners.shape[:2]).flatten() for x in (weights, ratios)
+        )
+        fake, pushed = Balance.apply(fake, _PIXEL_PUSH * ratios)
+        (first, *deeper), truths = self.perceptual.features(fake), self.perceptual.features(real)
+        kept, judged = zip(*(Balance.apply(layer, ratios) for layer in deeper), strict=True)
+        lpips = (weights * self.perceptual.distance([first, *kept], truths)).mean()
+        heads: Sequence[nn.Module] = self.discriminators[name]  # type: ignore[assignment]
+        players = zip(heads, [pushed, *judged], [real, *truths[1:]], strict=True)
+        return torch.cat([lpips[None], torch.stack([contest(*each) for each in players]).mean(0)])
 
     def score(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
         return super().score(restored, clean) | {"lpips": self.perceptual(restored, clean)}

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from bfrffusion.data.pairs import FacePairs
+from bfrffusion.data.pairs import SHARES, FacePairs
 from bfrffusion.data.skin import balanced_by_tone
 from bfrffusion.data.split import Example, repeated
 from bfrffusion.data.stream import Batch, Stream
@@ -32,9 +32,13 @@ def starting_model[M: StoredModel](kind: type[M], settings: Any, start_from: str
     if not start_from:
         return kind(settings)
     model = load_model_of(kind, start_from)
-    if model.settings != settings:
-        raise UsageError(f"{start_from} holds {model.settings}; the recipe has {settings}.")
+    require_settings(start_from, model.settings, settings)
     return model.float()
+
+
+def require_settings(start_from: str, held: Any, wanted: Any) -> None:
+    if held != wanted:
+        raise UsageError(f"{start_from} holds {held}; the recipe has {wanted}.")
 
 
 class Objective[B = Batch](nn.Module, ABC):
@@ -47,6 +51,10 @@ class Objective[B = Batch](nn.Module, ABC):
     def unsharded(self) -> list[nn.Module]:
         """Frozen parts that processes call unequally often, and that FSDP must leave alone."""
         return []
+
+    def players(self) -> list[nn.Module]:
+        """The parts whose gradients are clipped apart from each other."""
+        return [self]
 
     @abstractmethod
     def stream(self, examples: Sequence[Example], held_out: bool) -> Stream[B]:
@@ -80,8 +88,8 @@ class RestorerObjective(Objective):
         if recipe.balance_skin_tones:
             examples = balanced_by_tone(examples)
         examples = repeated(examples, recipe.repeats)
-        shares = recipe.misaligned, recipe.cut_off, recipe.lettered, recipe.faded, recipe.monochrome
-        return FacePairs(examples, side, recipe.mix, *shares, seed=recipe.seed)
+        shares = {name: getattr(recipe, name) for name in SHARES}
+        return FacePairs(examples, side, recipe.mix, shares, seed=recipe.seed)
 
     def predict(self, model: StoredModel, batch: Batch) -> Prediction:
         assert isinstance(model, FaceModel)

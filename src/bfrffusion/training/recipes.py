@@ -18,7 +18,7 @@ from pydantic import (
 
 from bfrffusion.data.degradation import CLEAN, PRESETS
 from bfrffusion.models.bfrffusion.settings import PaperSettings
-from bfrffusion.models.compact.network import CompactSettings
+from bfrffusion.models.compact.network import BUNDLED, CompactSettings
 from bfrffusion.models.detector.network import DetectorSettings
 from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.registry import STABLE_DIFFUSION
@@ -73,6 +73,8 @@ class RestorerRecipe(Recipe):
     cut_off: Share = 0
     lettered: Share = 0
     faded: Share = 0
+    recoloured: Share = 0
+    scratched: Share = 0
     balance_skin_tones: bool = False
     repeats: dict[str, PositiveInt] = {}
 
@@ -95,39 +97,46 @@ class CompactRecipe(RestorerRecipe):
     """The defaults suit two cores, where they take a few hours at most."""
 
     objective: Literal["compact"] = "compact"
-    model: CompactSettings = CompactSettings()
+    model: CompactSettings = BUNDLED
     steps: PositiveInt = 6000
     batch_size: PositiveInt = 1
     learning_rate: PositiveFloat = 5e-4
     weight_decay: NonNegativeFloat = 0.1
-    clip_norm: NonNegativeFloat = 0.5
+    clip_norm: NonNegativeFloat = 1
     warm_up_until: Share = 0.005
     decay_from: Share = 0.5
     ema: Decay = 0.995
     mix: dict[str, NonNegativeFloat] = {
         "clean": 0.03,
-        "mild": 0.13,
-        "paper": 0.38,
-        "severe": 0.22,
-        "small": 0.04,
-        "scan": 0.12,
-        "shaken": 0.03,
+        "mild": 0.1,
+        "paper": 0.27,
+        "severe": 0.12,
+        "small": 0.07,
+        "scan": 0.11,
+        "shaken": 0.02,
         "reposted": 0.05,
+        "tiny": 0.15,
+        "video": 0.04,
+        "halftone": 0.04,
     }
-    monochrome: Share = 0.12
-    misaligned: Share = 0.25
-    cut_off: Share = 0.05
-    lettered: Share = 0.06
+    monochrome: Share = 0.15
+    misaligned: Share = 0.6
+    cut_off: Share = 0.03
+    lettered: Share = 0.03
     faded: Share = 0.06
+    recoloured: Share = 0.6
+    scratched: Share = 0.06
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
-    patch: Annotated[int, Field(ge=32)] = 160
+    patch: Annotated[int, Field(ge=32)] = 128
     perceptual_from: Share = 0.25
     both_views_from: Share = 0.8
     pixel_weight: NonNegativeFloat = 1.6
-    lpips_weight: NonNegativeFloat = 0.3
+    lpips_weight: NonNegativeFloat = 0.5
     eyes_and_mouth: NonNegativeFloat = 4
-    adversarial_weight: NonNegativeFloat = 0.024
+    adversarial_ratio: NonNegativeFloat = 1.5
+    discriminator_rate: PositiveFloat = 1e-3
+    compile: bool = False
     vgg: str | None = None
 
     @model_validator(mode="after")

@@ -9,18 +9,21 @@ from pathlib import Path
 
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
+from torch import Tensor
 
 from bfrffusion.data.generated_folders import RUN_DESCRIPTION
 from bfrffusion.errors import BfrffusionError, UsageError
 from bfrffusion.files import atomic, remove_partial_files
 from bfrffusion.models.base import StoredModel
-from bfrffusion.models.format import CHECKPOINT_HEADER, header_of
+from bfrffusion.models.format import CHECKPOINT_HEADER, header_of, part_of
+from bfrffusion.models.weight_files import read_weights
 from bfrffusion.training.recipes import Recipe
 
 FORMAT_VERSION = 1
 # These change the weights by rounding at most, so a resumed run may set them anew.
 _FREE_KEYS = {
     "checkpoint_every",
+    "compile",
     "gradient_checkpointing",
     "keep_checkpoints",
     "log_every",
@@ -30,6 +33,14 @@ _FREE_KEYS = {
     "vgg",
     "workers",
 }
+
+
+def trained_with(model_file: Path, part: str) -> dict[str, Tensor]:
+    """A part of the objective, if the file is a checkpoint's or has its run's checkpoints by it."""
+    run = Run(model_file.parent)
+    if model_file == run.model_file and (steps := run.saved_steps()):
+        model_file = Run(run.checkpoint(steps[-1])).model_file
+    return part_of(read_weights(model_file)[0], part)
 
 
 class Run:

@@ -3,6 +3,7 @@
 PyTorch has none. pytorch-optimizer's takes twice as long, which is a tenth of a step on a CPU.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,48 +13,54 @@ from torch.optim.optimizer import ParamsT
 
 _MOMENTUM, _MEMORY = 0.95, 0.99
 _EPSILON = 1e-9
-_MEASURE_EVERY, _TURN_EVERY = 4, 32  # steps; until the first such turn, they come more often
+_MEASURE_EVERY = 4  # steps
+# Until the first such turn, they come more often. On a GPU, a turn costs as much as many steps.
+_TURN_EVERY, _TURN_EVERY_ON_A_GPU = 32, 256
 
 
 def _rotated(x: Tensor, bases: Iterable[Tensor]) -> Tensor:
     shape = x.shape
-    for basis in bases:  # each product moves the first dimension last, so nothing is copied
-        x = x.reshape(len(basis), -1).T @ basis
+    for basis in bases:  # each product moves a layer's first dimension last, so nothing is copied
+        x = x.reshape(*basis.shape[:2], -1).mT @ basis
     return x.view(shape)
 
 
 def _principal_axes(covariance: Tensor) -> Tensor:
-    # On the CPU, since Apple's GPUs have neither eigh nor float64.
-    axes: Tensor = torch.linalg.eigh(covariance.cpu().double()).eigenvectors
+    # Apple's GPUs have neither eigh nor float64.
+    precise = (covariance.cpu() if covariance.is_mps else covariance).double()
+    axes: Tensor = torch.linalg.eigh(precise).eigenvectors
     return axes.to(covariance)
 
 
 def _turn(state: dict[str, Any], bases: Sequence[Tensor]) -> None:
     """Carry both of Adam's averages over to new axes."""
-    turns = [old.T @ new for old, new in zip(state["bases"], bases, strict=True)]
+    turns = [old.mT @ new for old, new in zip(state["bases"], bases, strict=True)]
     state["mean"] = _rotated(state["mean"], turns)
     state["square"] = _rotated(state["square"], [turn.square() for turn in turns])
     state["bases"] = bases
 
 
-def _direction(gradient: Tensor, state: dict[str, Any]) -> Tensor:
+def _direction(gradients: Tensor, state: dict[str, Any]) -> Tensor:
+    """For a stack of layers."""
     if not state:
+        layers, *sizes = gradients.shape
         state["step"] = 0
-        state["mean"], state["square"] = torch.zeros_like(gradient), torch.zeros_like(gradient)
-        state["covariances"] = [gradient.new_zeros(size, size) for size in gradient.shape]
-        state["bases"] = [torch.eye(size).to(gradient) for size in gradient.shape]
+        state["mean"], state["square"] = torch.zeros_like(gradients), torch.zeros_like(gradients)
+        state["covariances"] = [gradients.new_zeros(layers, size, size) for size in sizes]
+        state["bases"] = [torch.eye(size).to(gradients).repeat(layers, 1, 1) for size in sizes]
     state["step"] = step = state["step"] + 1
     if step < _TURN_EVERY or step % _MEASURE_EVERY == 0:
-        for dimension, covariance in enumerate(state["covariances"]):
-            rows = gradient.movedim(dimension, 0).flatten(1)
-            covariance.addmm_(rows, rows.T, beta=_MEMORY)
-    if step % _TURN_EVERY == 0 or step.bit_count() == 1:
+        for dimension, covariance in enumerate(state["covariances"], 1):
+            rows = gradients.movedim(dimension, 1).flatten(2)
+            covariance.baddbmm_(rows, rows.mT, beta=_MEMORY)
+    interval = _TURN_EVERY if gradients.is_cpu else _TURN_EVERY_ON_A_GPU
+    if step % interval == 0 or step.bit_count() == 1:
         _turn(state, [_principal_axes(covariance) for covariance in state["covariances"]])
 
-    rotated = _rotated(gradient, state["bases"])
+    rotated = _rotated(gradients, state["bases"])
     mean = state["mean"].lerp_(rotated, 1 - _MOMENTUM)
     square = state["square"].mul_(_MEMORY).addcmul_(rotated, rotated, value=1 - _MEMORY)
-    direction = _rotated(mean / square.sqrt().add_(_EPSILON), (b.T for b in state["bases"]))
+    direction = _rotated(mean / square.sqrt().add_(_EPSILON), (b.mT for b in state["bases"]))
     return direction.mul_((1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step))
 
 
@@ -66,12 +73,16 @@ class Soap(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            alike = defaultdict(list)  # layers of one shape go together, in few kernels
             for weight in group["params"]:
-                if weight.grad is None:
-                    continue
+                if weight.grad is not None:
+                    alike[weight.shape].append(weight)
+            for (outputs, inputs, *_), weights in alike.items():
                 # Outputs, taps, inputs: the order in which channels-last weights lie.
-                ordered, gradient = weight.movedim(1, -1), weight.grad.movedim(1, -1)
-                gradient = gradient.reshape(len(weight), -1, weight.shape[1]).squeeze(1)
-                direction = _direction(gradient.contiguous(), self.state[weight])
-                weight.mul_(1 - group["lr"] * group["weight_decay"])
-                ordered.sub_(direction.view(ordered.shape), alpha=group["lr"])
+                ordered = torch.stack([weight.grad.movedim(1, -1) for weight in weights])
+                gradients = ordered.reshape(len(weights), outputs, -1, inputs).squeeze(2)
+                direction = _direction(gradients.contiguous(), self.state[weights[0]])
+                changes = direction.view(ordered.shape).movedim(-1, 2)
+                changes = torch.stack(weights).mul_(group["weight_decay"]).add_(changes)
+                for weight, change in zip(weights, changes, strict=True):
+                    weight.sub_(change, alpha=group["lr"])

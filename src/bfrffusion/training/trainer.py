@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.distributed.fsdp import register_fsdp_forward_method
 
 from bfrffusion.errors import BfrffusionError, UsageError
-from bfrffusion.models.format import model_within
+from bfrffusion.models.format import part_of
 from bfrffusion.training.distributed import MicroBatch
 from bfrffusion.training.ema import MovingAverage
 from bfrffusion.training.objective import Objective
@@ -24,7 +24,9 @@ class Trainer:
         self.objective, self.recipe, self.accelerator = objective, recipe, accelerator
         optimizers = objective.optimizers()
         if accelerator.scaler is not None and len(optimizers) > 1:
-            raise UsageError("This recipe has two optimisers, which fp16 cannot serve; use bf16.")
+            raise UsageError(
+                "This recipe has several optimisers, which fp16 cannot serve; use bf16."
+            )
         if accelerator.distributed_type == "FSDP":
             if recipe.ema or not accelerator.is_fsdp2:
                 raise UsageError("FSDP needs fsdp_version 2, and a recipe with ema = 0.")
@@ -45,9 +47,12 @@ class Trainer:
         accelerator, recipe = self.accelerator, self.recipe
         self.objective.enter_phase(position / recipe.steps)
         figures = self._accumulate_gradients(micro_batches, position / recipe.steps)
-        norm = accelerator.clip_grad_norm_(self.objective.parameters(), recipe.clip_norm or inf)
+        norm = sum(
+            accelerator.clip_grad_norm_(player.parameters(), recipe.clip_norm or inf)
+            for player in self.objective.players()
+        )
         # In fp16, gradients overflow now and then by design, and the scaler skips those steps.
-        if not isfinite(figures["loss"]) or not (norm.isfinite() or accelerator.scaler):
+        if not isfinite(figures["loss"]) or not (isfinite(norm) or accelerator.scaler):
             raise BfrffusionError(
                 f"The loss or its gradient is not finite at step {step}. To go on with another"
                 " rate or seed, start a new run with --set start_from=RUN/checkpoints/step-N."
@@ -81,4 +86,4 @@ class Trainer:
         """The result's. Every process must ask, but under FSDP only the main one gets them."""
         if self.recipe.ema:
             return self.average.state_dict()
-        return model_within(self.accelerator.get_state_dict(self.wrapped))
+        return part_of(self.accelerator.get_state_dict(self.wrapped))

@@ -52,6 +52,9 @@ class CompactSettings:
         return CELL << (len(self.widths) - 1)
 
 
+BUNDLED = CompactSettings(transformer_layers=6, shape_blocks=1, both_views=False)
+
+
 def _enlarge(x: Tensor, factor: int) -> Tensor:
     return F.interpolate(x, scale_factor=factor, mode="bilinear")
 

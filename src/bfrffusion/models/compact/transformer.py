@@ -34,7 +34,7 @@ class Layer(nn.Module):
 
 
 class Transformer(nn.Module):
-    """From the U-Net's two coarsest levels to a correction of the finer one, which starts at zero."""
+    """From the U-Net's two coarsest levels to a correction of the finer, which starts at zero."""
 
     def __init__(
         self, levels: tuple[int, ...], cells: int, damage_width: int, width: int, layers: int

@@ -77,19 +77,12 @@ class Perceptual(nn.Module):
         )
         return [_UnitLength.apply(each) for each in maps]
 
-    def distance(
-        self, first: Sequence[Tensor], second: Sequence[Tensor], emphasis: Tensor | None = None
-    ) -> Tensor:
-        """LPIPS, `(batch,)`, between two sets of `features`.
-
-        `emphasis`, `(batch, 1, height, width)`, says how many times each pixel counts.
-        """
+    def distance(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
+        """LPIPS, `(batch,)`, between two sets of `features`."""
         terms = []
         for a, b, layer in zip(first, second, self.calibration, strict=True):
             squares = F.mse_loss(a, b, reduction="none")  # in one pass, and one more going back
             places = squares.movedim(1, -1) @ layer.model[-1].weight.flatten()
-            if emphasis is not None:
-                places = places * F.interpolate(emphasis, a.shape[2:], mode="bilinear")[:, 0]
             terms.append(places.float().mean((1, 2)))
         return torch.stack(terms).sum(0)
 

@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from bfrffusion.data.degradation import through_jpeg
+from bfrffusion.data.marks import halftone, scratched
 from bfrffusion.data.variations import SEPIA
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _MONOCHROME = 0.3  # a share of all views, damaged or not
-_SCREEN_ZOOM = 2  # a screen is drawn this much finer, and averaged as a scanner would
 
 
 def damaged_views(
@@ -27,7 +27,7 @@ def damaged_views(
             grain *= rng.uniform(2, 16) * tones[1, :3].sum()
             first = (first + grain).clip(0, 255).astype(np.uint8)
         if rng.random() < 0.2:
-            first = _scratched(first, rng)
+            first = scratched(first, rng)
         if rng.random() < 0.3:
             first = through_jpeg(first, int(rng.integers(20, 80)))
     return [first, *others]
@@ -43,19 +43,3 @@ def _tones(rng: np.random.Generator) -> np.ndarray:
     black = (1 - contrast) * rng.uniform(0, 230)
     mixing = saturation * np.eye(3) + (1 - saturation) * _LUMA
     return np.column_stack([contrast * mixing, [black] * 3]) * tint[:, None]
-
-
-def halftone(rgb: np.ndarray, pitch: float, rng: np.random.Generator) -> np.ndarray:
-    """Printed as dots, `pitch` pixels apart at any angle."""
-    fine = cv2.resize(rgb, None, fx=_SCREEN_ZOOM, fy=_SCREEN_ZOOM)
-    y, x = np.indices(fine.shape[:2], np.float32) * np.float32(2 * np.pi / (pitch * _SCREEN_ZOOM))
-    turned = (x + 1j * y) * np.complex64(np.exp(1j * rng.uniform(0, np.pi / 2)))
-    screen = 127.5 + 63.7 * (np.cos(turned.real) + np.cos(turned.imag))
-    dots = (fine > screen[..., None]) * np.uint8(255)
-    return cv2.resize(dots, rgb.shape[1::-1], interpolation=cv2.INTER_AREA)
-
-
-def _scratched(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    path = rng.integers(len(rgb), size=(1, 3, 2), dtype=np.int32)
-    shade = [int(rng.choice([30, 230]))] * 3
-    return cv2.polylines(rgb, list(path), False, shade, int(rng.integers(1, 3)), cv2.LINE_AA)
