@@ -43,7 +43,8 @@ def without_tf32() -> AbstractContextManager[None]:
 
 
 def tune_process_for_training() -> None:
-    """Speed up training on a CPU. This changes the whole process, so only a command calls it."""
+    """Speed up training. This changes the whole process, so only a command calls it."""
+    torch.backends.cudnn.benchmark = True
     torch.set_flush_denormal(True)
     tune_allocator()
 

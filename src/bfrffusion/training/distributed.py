@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
 
+import cv2
 import numpy as np
 import torch
 from accelerate import Accelerator
@@ -64,6 +65,10 @@ def share_out(size: int, processes: int, most: int, least_passes: int = 1) -> li
     return [parts[process::processes] for process in range(processes)]
 
 
+def _use_one_thread(worker: int) -> None:
+    cv2.setNumThreads(1)
+
+
 def steps_of(
     stream: Stream, recipe: Recipe, start: int, accelerator: Accelerator
 ) -> Iterator[list[MicroBatch]]:
@@ -84,8 +89,14 @@ def steps_of(
         spare = usable_cores() // max(1, torch.cuda.device_count()) - 1
         workers = 0 if accelerator.device.type == "cpu" else min(_MOST_WORKERS, spare)
     pinned = accelerator.device.type == "cuda"
-    batches = iter(
-        DataLoader(stream, None, sampler=numbers, num_workers=workers, pin_memory=pinned)
+    loader = DataLoader(
+        stream,
+        None,
+        sampler=numbers,
+        num_workers=workers,
+        pin_memory=pinned,
+        worker_init_fn=_use_one_thread,
     )
+    batches = iter(loader)
     for _ in range(start, recipe.steps):
         yield [(next(batches).on(accelerator.device), len(p) * processes / size) for p in parts]
