@@ -8,7 +8,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from bfrffusion.models.bfrffusion.model import BFRffusion
 from bfrffusion.models.bfrffusion.settings import PaperSettings
-from bfrffusion.models.compact.network import Compact, CompactSettings
+from bfrffusion.models.compact.network import BUNDLED, Compact
 
 
 def show(name, modules, call):
@@ -29,5 +29,5 @@ with torch.device("meta"):
     show("BFRffusion, decoding", [paper.autoencoder], lambda: paper.autoencoder.decode(latent))
 
 # On the CPU, since it switches autocast off, which the meta device does not know.
-compact, face = Compact(CompactSettings()), torch.zeros(1, 3, 512, 512)
+compact, face = Compact(BUNDLED), torch.zeros(1, 3, 512, 512)
 show("compact, both views", [compact], lambda: compact(face, torch.zeros(1, *compact.noise_shape)))

@@ -8,8 +8,10 @@ distance between the patch features of facebook/dinov2-small at 448 px, which tr
 
 import argparse
 from collections import defaultdict
+from itertools import cycle
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
 from skimage.metrics import peak_signal_noise_ratio
@@ -17,6 +19,7 @@ from transformers import AutoModel
 
 from bfrffusion import Restorer
 from bfrffusion.data.degradation import degrade
+from bfrffusion.data.marks import halftone
 from bfrffusion.data.skin import skin_tone
 from bfrffusion.devices import tune_allocator
 from bfrffusion.media.folders import pictures_in
@@ -50,6 +53,7 @@ tune_allocator()
 restorers = {name: Restorer.load(name) for name in options.models}
 lpips, dino = Perceptual(), AutoModel.from_pretrained("facebook/dinov2-small")
 rng, rows, clean_errors = np.random.default_rng(0), defaultdict(list), defaultdict(list)
+screens, pitches = defaultdict(list), cycle([4, 5, 6, 8, 10])
 for hq, lq in zip(*(pictures_in(options.folder / half) for half in ("hq", "lq")), strict=True):
     clean = read_face(hq, 512)
     reference = features(clean)
@@ -60,7 +64,12 @@ for hq, lq in zip(*(pictures_in(options.folder / half) for half in ("hq", "lq"))
             after = scores(restorer.restore(damaged, aligned=True).after.pixels, clean, reference)
             for group in [kind, f"{kind}, {skin_tone(hq)} skin"][: 2 if kind == "Eq. 15" else 1]:
                 rows[name, group].append([before, after])
+    grey = cv2.cvtColor(cv2.cvtColor(clean, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    printed = halftone(grey, pitch := next(pitches), np.random.default_rng(pitch))
     for name, restorer in restorers.items():
+        after = restorer.restore(printed, aligned=True).after.pixels
+        gain = peak_signal_noise_ratio(grey, after) - peak_signal_noise_ratio(grey, printed)
+        screens[name].append((gain, abs(after.mean() - grey.mean())))
         change = restorer.restore(clean, aligned=True).after.pixels - clean.astype(float)
         clean_errors[name].append(np.mean(change**2))
 
@@ -71,6 +80,12 @@ for (name, group), pairs in sorted(rows.items()):
         "{}, {}, {} faces: PSNR {:.2f} to {:.2f} (worst {:+.2f}), LPIPS {}, DINO {}".format(
             name, group, len(pairs), *psnr, worst, *shares
         )
+    )
+for name, results in screens.items():
+    gains, shifts = np.array(results).T
+    print(
+        f"{name}, halftone: {gains.mean():+.1f} dB (worst {gains.min():+.1f}),"
+        f" brightness within {shifts.max():.1f} of 255"
     )
 for name, errors in clean_errors.items():
     overall, worst = (10 * np.log10(255**2 / error) for error in (np.mean(errors), max(errors)))

@@ -3,12 +3,13 @@ import io
 import numpy as np
 import pytest
 import torch
-from helpers import largest_difference, psnr
+from helpers import largest_difference, psnr, psnr
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch.nn.functional import avg_pool2d
 
 from bfrffusion.data.degradation import PRESETS, Damage
+from bfrffusion.data.marks import halftone
 from bfrffusion.data.pairs import FacePairs
 from bfrffusion.data.skin import balanced_by_tone, skin_tone
 from bfrffusion.data.split import Example
@@ -93,9 +94,9 @@ def test_grain_is_grey_and_sharpening_steepens_edges():
 
 def test_aged_and_misaligned_pairs_still_match(tmp_path, portrait):
     Image.fromarray(portrait).save(file := tmp_path / "face.png")
-    moved = FacePairs([Example(file)], 256, {"clean": 1}, monochrome=1, misaligned=1)[range(4)].on(
-        "cpu"
-    )
+    moved = FacePairs([Example(file)], 256, {"clean": 1}, {"monochrome": 1, "misaligned": 1})[
+        range(4)
+    ].on("cpu")
     assert torch.equal(moved.input, moved.target)
     assert len({face.numpy().tobytes() for face in moved.target}) == 4
     assert (moved.target.diff(dim=1) <= 0).all()  # grey or sepia: red, green, blue never rise
@@ -109,7 +110,7 @@ def files(tmp_path):
 
 
 def test_a_sample_depends_on_its_number_and_seed_alone(files):
-    samples = FacePairs(files, 64, {"paper": 1, "severe": 1}, monochrome=0.5)
+    samples = FacePairs(files, 64, {"paper": 1, "severe": 1}, {"monochrome": 0.5})
     together, alone = samples[range(8)], samples[[6]]
     assert torch.equal(together.input[6:7], alone.input)
     assert [together.seeds[6]] == alone.seeds
@@ -144,10 +145,43 @@ def test_reposting_varies_the_kernels_and_compresses_twice(portrait):
 def test_a_variation_is_done_alike_to_both_faces(tmp_path, portrait, variation):
     Image.fromarray(portrait).save(file := tmp_path / "face.png")
     plain, varied = (
-        FacePairs([Example(file)], 512, {"clean": 1}, **{variation: share})[[0]] for share in (0, 1)
+        FacePairs([Example(file)], 512, {"clean": 1}, {variation: share})[[0]] for share in (0, 1)
     )
     assert torch.equal(varied.input, varied.target)
     assert largest_difference(varied.target, plain.target) > 20
+
+
+def test_a_scratch_is_on_the_input_alone(tmp_path):
+    Image.new("RGB", (512, 512), (120, 120, 120)).save(file := tmp_path / "face.png")
+    batch = FacePairs([Example(file)], 512, {"clean": 1}, {"scratched": 1})[range(4)]
+    assert (batch.target == 120).all()
+    marked = ((batch.input.int() - 120).abs() > 10).float().mean((1, 2, 3))
+    assert 0.001 < marked.min() < marked.max() < 0.05
+
+
+@pytest.mark.parametrize("tone", [30, 128, 200])
+def test_a_halftone_keeps_its_tone_at_the_given_pitch(tone):
+    dots = halftone(np.full((256, 256, 3), tone, np.uint8), 8, np.random.default_rng(tone))
+    assert (dots.mean(), dots.std() > 60) == (pytest.approx(tone, abs=3), True)
+    assert not np.ptp(dots, axis=2).any()
+    spectrum = abs(np.fft.fft2(dots[..., 0] - dots.mean()))
+    peak = np.fft.fftfreq(256)[list(np.unravel_index(spectrum.argmax(), spectrum.shape))]
+    assert 1 / np.hypot(*peak) == pytest.approx(8, abs=0.3)
+
+
+def test_blotches_change_colour_and_scan_lines_alternate():
+    flat, rng = np.full((128, 128, 3), 120, np.uint8), np.random.default_rng(0)
+    plain = {"sigma": 0.2, "scale": 1, "noise": 0, "quality": 100}
+    blotched = Damage(**plain, blotches=5).apply(flat, rng) - 120.0
+    assert (blotched @ [0.299, 0.587, 0.114]).std() < 1 < 3 < blotched.std()
+    lined = Damage(**plain, scan_lines=0.1).apply(flat, rng)
+    assert (lined[::2].mean(), lined[1::2].mean()) == pytest.approx((108, 132), abs=1)
+
+
+def test_a_video_codec_loses_more_at_a_lower_quality(portrait):
+    damages = (Damage(0.2, 1, 0, 100, video_quality=quality) for quality in (5, 75, 0))
+    low, high, none = (psnr(d.apply(portrait, np.random.default_rng(0)), portrait) for d in damages)
+    assert low + 2 < high < none - 2
 
 
 def test_rare_skin_tones_are_repeated_up_to_a_limit(tmp_path):

@@ -12,17 +12,24 @@ from safetensors.torch import load_file
 
 from bfrffusion.data.pairs import FacePairs
 from bfrffusion.data.split import Example, repeated, split_folder
+from bfrffusion.errors import UsageError
+from bfrffusion.models.compact.network import Compact, CompactSettings
+from bfrffusion.models.format import save_model
 from bfrffusion.models.loading import load_model
 from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.models.outside.winograd import FrozenConvolution
 from bfrffusion.training import clock
 from bfrffusion.training.compact import CompactObjective
+from bfrffusion.training.discriminators import Balance
+from bfrffusion.training.distributed import make_accelerator
 from bfrffusion.training.presets import load_recipe
+from bfrffusion.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
 def small(vgg):
     model = ["model.side=64", "model.widths=[8, 8, 8]", "patch=32", f"vgg={vgg}"]
+    model += ["model.transformer_layers=1", "model.transformer_width=32"]
     run = ["steps=8", "batch_size=2", "checkpoint_every=2", "log_every=1", "validation_faces=2"]
     return [*model, *run, "model_dtype=float32", "mixed_precision=false"]
 
@@ -34,6 +41,10 @@ def train(cli, faces, small):
         return cli("train", "compact", "--data", data, "-o", run, *options)
 
     return call
+
+
+def batch_of(faces, kind, side=64):
+    return FacePairs(split_folder(faces, 0).training, side, {kind: 1})[[0, 1]].on("cpu")
 
 
 def spoil_step(monkeypatch, progress, spoil):
@@ -72,7 +83,7 @@ def test_every_weight_is_trained_by_one_optimiser(small):
     objective = CompactObjective(load_recipe("compact", small))
     groups = (group for each in objective.optimizers() for group in each.param_groups)
     trained = Counter(id(weight) for group in groups for weight in group["params"])
-    parts = objective.model, objective.discriminator
+    parts = objective.model, objective.discriminators
     assert trained == {id(weight): 1 for part in parts for weight in part.parameters()}
 
 
@@ -209,15 +220,14 @@ def test_validation_faces_are_never_trained_on(faces):
     assert len(split.held_out) == 2
 
 
-def test_each_player_learns_from_its_own_loss_alone(faces, small):
+def test_each_player_learns_from_its_own_loss_alone(faces, small, monkeypatch):
+    monkeypatch.setattr(Balance, "apply", lambda x, ratio: (x, x))  # it would scale to no LPIPS
     objective = CompactObjective(load_recipe("compact", small))
-    terms = objective(
-        objective.stream(split_folder(faces, 0).training, True)[range(2)].on("cpu"), 0.9
-    )
-    weights = objective.model.head.weight, objective.discriminator.heads[0][0].weight
+    terms = objective(batch_of(faces, "severe"), 0.9)
+    weights = objective.model.head.weight, objective.discriminators["eyes"][1].first.weight
     for name, learns in {"adversarial": [True, False], "discriminator": [False, True]}.items():
         gradients = torch.autograd.grad(terms[name], weights, retain_graph=True, allow_unused=True)
-        assert [gradient is not None for gradient in gradients] == learns
+        assert [each is not None and bool(each.any()) for each in gradients] == learns
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
@@ -233,7 +243,8 @@ def test_the_perceptual_distance_and_its_gradient_are_those_of_lpips(vgg):
 
 
 def test_the_mirrored_view_joins_when_the_recipe_says(faces, small):
-    objective = CompactObjective(load_recipe("compact", [*small, "both_views_from=0.5"]))
+    both = "model.both_views=true", "both_views_from=0.5"
+    objective = CompactObjective(load_recipe("compact", [*small, *both]))
     passes = []
     objective.model.stem.register_forward_hook(lambda *_: passes.append(progress))
     batch = FacePairs(split_folder(faces, 0).training, 64, {"paper": 1})[[0]].on("cpu")
@@ -244,9 +255,10 @@ def test_the_mirrored_view_joins_when_the_recipe_says(faces, small):
 
 @pytest.mark.parametrize(("error", "weight"), [(0.002, 2.8), (0.02, 1.7), (0.1, 1)])
 def test_a_nearly_clean_face_counts_for_more(faces, small, error, weight):
-    objective = CompactObjective(load_recipe("compact", [*small, "eyes_and_mouth=0", "patch=64"]))
+    objective = CompactObjective(load_recipe("compact", [*small, "patch=64"]))
+    objective.shares = {"patches": 1}
     clean = FacePairs(split_folder(faces, 0).training, 64, {"clean": 1})[[0]].on("cpu")
-    damaged = clean.input + error * torch.randn_like(clean.input).sign()
+    damaged = clean.input + error
     terms = objective(clean._replace(input=damaged), 1)  # a new model returns its input
     plain = objective.perceptual(damaged, clean.target).item()
     assert terms["lpips"].item() == pytest.approx(weight * plain, rel=0.03)
@@ -254,19 +266,72 @@ def test_a_nearly_clean_face_counts_for_more(faces, small, error, weight):
 
 
 @pytest.mark.parametrize(
-    ("x", "y", "counts_more"), [(193, 240, True), (257, 371, True), (240, 120, False)]
+    ("x", "y", "counts_more"), [(193, 240, True), (257, 371, True), (256, 100, False)]
 )
 def test_a_flaw_counts_more_in_an_eye_or_the_mouth(faces, small, x, y, counts_more):
-    clean = FacePairs(split_folder(faces, 0).training, 128, {"clean": 1})[[0]].on("cpu")
+    clean = batch_of(faces, "clean", 256)
     flawed = clean.input.clone()
-    flawed[..., y // 4 - 2 : y // 4 + 2, x // 4 - 2 : x // 4 + 2] += 0.5
+    flawed[..., y // 2 - 4 : y // 2 + 4, x // 2 - 4 : x // 2 + 4] += 0.5
     plain, emphasised = (
         CompactObjective(
-            load_recipe("compact", [*small, "model.side=128", "patch=128", f"eyes_and_mouth={n}"])
+            load_recipe("compact", [*small, "model.side=256", "patch=256", f"eyes_and_mouth={n}"])
         )(clean._replace(input=flawed), 1)["lpips"]
         for n in (0, 4)
     )
     assert (emphasised > 1.7 * plain) == counts_more
+
+
+@pytest.mark.parametrize(("error", "pushed"), [(0.005, False), (0.05, True)])
+def test_discriminators_push_only_on_a_damaged_face(faces, small, error, pushed):
+    clean = batch_of(faces, "clean")
+    batch = clean._replace(input=clean.input + error * torch.randn_like(clean.input))
+    gradients = []
+    for ratio in (0, 2):
+        torch.manual_seed(0)
+        objective = CompactObjective(load_recipe("compact", [*small, f"adversarial_ratio={ratio}"]))
+        gradients += torch.autograd.grad(objective(batch, 1)["loss"], objective.model.head.weight)
+    assert torch.equal(*gradients) != pushed
+
+
+def test_each_player_is_clipped_on_its_own(faces, small):
+    recipe = load_recipe("compact", [*small, "clip_norm=1e-6", "perceptual_from=0"])
+    objective = CompactObjective(recipe)
+    trainer, norms = Trainer(objective, recipe, make_accelerator(recipe)), []
+
+    def measure(*_):
+        for player in objective.model, objective.discriminators:
+            gradients = [weight.grad for weight in player.parameters()]
+            norms.append(float(torch.nn.utils.get_total_norm(gradients)))
+
+    trainer.optimizers[0].optimizer.register_step_pre_hook(measure)
+    trainer.step([(batch_of(faces, "severe"), 1)], 1, 0)
+    assert norms == pytest.approx([1e-6, 1e-6], rel=0.01)
+
+
+def test_the_next_run_takes_over_the_discriminators(train, small, tmp_path):
+    train(run := tmp_path / "first", "steps=2", "perceptual_from=0", "seed=3")
+    saved = load_file(run / "checkpoints/step-2/model.safetensors")
+    shutil.copy(run / "model.safetensors", tmp_path / "alone.safetensors")
+    sources = {run: True, run / "checkpoints/step-2": True, tmp_path / "alone.safetensors": False}
+    for source, carried in sources.items():
+        objective = CompactObjective(load_recipe("compact", [*small, f"start_from={source}"]))
+        name = "discriminators.eyes.1.first.weight"
+        assert torch.equal(objective.get_parameter(name), saved[name]) == carried
+
+
+def test_a_grown_model_starts_as_the_smaller_one(small, tmp_path):
+    old = awakened(Compact(CompactSettings(side=64, widths=(8, 8, 8), both_views=False)))
+    save_model(old, file := tmp_path / "old.safetensors")
+    grown = CompactObjective(load_recipe("compact", [*small, f"start_from={file}"])).model
+    face, noise = torch.rand(1, 3, 64, 64), torch.randn(1, *old.noise_shape)
+    assert (grown.settings.transformer_layers, len(grown.shape)) == (1, 1)
+    torch.testing.assert_close(grown(face, noise), old(face, noise))
+
+    save_model(grown, file)
+    with pytest.raises(UsageError, match="transformer_layers=1"):  # shrinking would lose weights
+        CompactObjective(
+            load_recipe("compact", [*small, f"start_from={file}", "model.transformer_layers=0"])
+        )
 
 
 def test_repeats_show_matching_faces_more_often(faces, small):

@@ -43,7 +43,8 @@ def train(
     from bfrffusion.data.split import split_folder, split_labelled
     from bfrffusion.devices import tune_process_for_training
 
-    settings = load_recipe(recipe, changes or [])
+    run = Run(output)
+    settings = load_recipe(recipe, changes or [], run.defaults())
     if not isinstance(settings, DetectorRecipe):
         faces = split_folder(data, settings.validation_faces, inputs, skip=output)
     elif inputs:
@@ -53,7 +54,7 @@ def train(
     tune_process_for_training()
     bar = progress_bar()
     try:
-        loop.train(settings, faces, Run(output), _Terminal(bar, settings))
+        loop.train(settings, faces, run, _Terminal(bar, settings))
     finally:
         if bar.live.is_started:
             bar.stop()

@@ -130,6 +130,20 @@ _NETWORKS = [
         extra="eval",
     ),
     Network(
+        "resnet50",
+        "unreality, in the benchmarks",
+        "Apache 2.0",
+        HubFile(
+            "timm/resnet50.a1_in1k",
+            "model.safetensors",
+            "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
+            "Textures(FILE)",
+        ),
+        megabytes=102,
+        builder="evaluation.unreality:Textures",
+        extra="eval",
+    ),
+    Network(
         "inception",
         "FID, in evaluate",
         "Apache 2.0",

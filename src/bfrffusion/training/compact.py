@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
 from bfrffusion.models.compact.network import Compact, CompactSettings
+from bfrffusion.models.compact.transformer import Dense
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.training.discriminators import Balance, contest, discriminators
@@ -82,19 +83,16 @@ class CompactObjective(RestorerObjective):
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
         rate = self.recipe.learning_rate
-        layers = dict(self.model.named_modules())
-        kinds = nn.Conv2d | nn.Linear
-        weights = {name: layer.weight for name, layer in layers.items() if isinstance(layer, kinds)}
-        rest = [p for p in self.model.parameters() if all(p is not w for w in weights.values())]
-        per_face = [
-            weights.pop(name)
-            for name, layer in layers.items()
-            if isinstance(layer, nn.Linear) and not name.startswith("transformer.layers.")
-        ]
+        per_place, per_face = (
+            [layer.weight for layer in self.model.modules() if type(layer) in kinds]
+            for kinds in ([nn.Conv2d, Dense], [nn.Linear])
+        )
+        taken = {id(weight) for weight in per_place + per_face}
+        rest = [weight for weight in self.model.parameters() if id(weight) not in taken]
         slower: dict[str, Any] = {"params": per_face, "lr": _PER_FACE_RATE * rate}
         heads = self.discriminators.parameters()
         return [
-            Soap([{"params": [*weights.values()]}, slower], rate, self.recipe.weight_decay),
+            Soap([{"params": per_place}, slower], rate, self.recipe.weight_decay),
             torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
             torch.optim.AdamW(heads, self.recipe.discriminator_rate, (0.5, 0.99), fused=True),
         ]

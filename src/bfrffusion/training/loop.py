@@ -33,7 +33,11 @@ def train(recipe: Recipe, faces: Split, run: Run, callback: Callback) -> None:
             callback.finished(run.model_file)
         return
     torch.manual_seed(recipe.seed)
-    objective = make_objective(recipe)
+    # The model that an earlier release's run started from may have been replaced since.
+    migrated = start and run.defaults()
+    objective = make_objective(
+        recipe.model_copy(update={"start_from": None}) if migrated else recipe
+    )
     samples = objective.stream(faces.training, held_out=False)
     if not start:  # a resumed run has the same files, by their fingerprint
         require_readable(samples, [*faces.held_out, *faces.training], accelerator)
@@ -42,7 +46,7 @@ def train(recipe: Recipe, faces: Split, run: Run, callback: Callback) -> None:
     if start:
         # FSDP expects an optimiser's state for just those weights that train.
         objective.enter_phase((start - 1) / recipe.steps)
-        run.load_checkpoint(accelerator, start)
+        run.load_checkpoint(trainer, clock, start)
     accelerator.wait_for_everyone()
 
     with ExitStack() as stack:

@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from bfrffusion.errors import UsageError
 from bfrffusion.models.bfrffusion.settings import ABLATIONS
 from bfrffusion.training import recipes
+from bfrffusion.training.migration import with_adversarial_ratio
 from bfrffusion.training.objective import Objective
 from bfrffusion.training.recipes import Recipe
 
@@ -92,8 +93,10 @@ def make_objective(recipe: Recipe) -> Objective[Any]:
     return PaperObjective(recipe)
 
 
-def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
-    """A file names its `preset` and holds the keys that differ from it."""
+def load_recipe(
+    name: str, changes: Sequence[str] = (), defaults: Mapping[str, Any] | None = None
+) -> Recipe:
+    """A file names its `preset` and holds the keys that differ from it, or from `defaults`."""
     written = {"preset": name} if name in PRESETS else _read_file(Path(name))
     preset = written.pop("preset", None)
     if preset is None:
@@ -105,11 +108,15 @@ def load_recipe(name: str, changes: Sequence[str] = ()) -> Recipe:
     kind, differences = PRESETS[preset]
     values = kind.model_construct().model_dump()
     known = [*values, *(f"model.{key}" for key in values["model"])]
+    if defaults and defaults["objective"] == values["objective"]:
+        differences = dict(defaults)
     for key, value in [*differences.items(), *written.items()]:
         partial_table = key == "model" and isinstance(value, dict)
         values[key] = values[key] | value if partial_table else value
     for change in changes:
         _apply(change, values)
+    if kind is recipes.CompactRecipe:
+        values = with_adversarial_ratio(values)
     try:
         recipe = kind.model_validate(values)
     except ValidationError as error:

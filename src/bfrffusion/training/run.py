@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from accelerate import Accelerator
 from filelock import FileLock, Timeout
@@ -17,9 +18,12 @@ from bfrffusion.files import atomic, remove_partial_files
 from bfrffusion.models.base import StoredModel
 from bfrffusion.models.format import CHECKPOINT_HEADER, header_of, part_of
 from bfrffusion.models.weight_files import read_weights
+from bfrffusion.training.clock import Clock
+from bfrffusion.training.migration import load_if_of_first_format, migrated_recipe
 from bfrffusion.training.recipes import Recipe
+from bfrffusion.training.trainer import Trainer
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # These change the weights by rounding at most, so a resumed run may set them anew.
 _FREE_KEYS = {
     "checkpoint_every",
@@ -52,19 +56,32 @@ class Run:
         self.model_file = folder / "model.safetensors"
         self._description = folder / RUN_DESCRIPTION
 
+    def _stored(self) -> dict[str, Any]:
+        """The description in today's format, or nothing if the folder holds no run."""
+        try:
+            stored: dict[str, Any] = json.loads(self._description.read_text(encoding="utf-8"))
+            version, recipe, _ = stored["format"], dict(stored["recipe"]), stored["faces"]
+            if version == 1 and recipe["objective"] == "compact":
+                stored["recipe"] = stored["defaults"] = migrated_recipe(recipe)
+        except OSError, ValueError, KeyError, TypeError:
+            return {}
+        if version > FORMAT_VERSION:
+            raise UsageError(f"{self.folder} was made by a newer bfrffusion; upgrade to resume it.")
+        return stored
+
+    def defaults(self) -> dict[str, Any]:
+        """What stands in for the preset, if that has changed since the run began."""
+        return dict(self._stored().get("defaults", {}))
+
     def check(self, recipe: Recipe, faces: str) -> None:
         """Refuse a folder that holds anything but a run of this recipe on these faces."""
-        try:
-            stored = json.loads(self._description.read_text(encoding="utf-8"))
-            version, before = stored["format"], stored["recipe"] | {"data": stored["faces"]}
-        except OSError, ValueError, KeyError, TypeError:
+        if not (stored := self._stored()):
             if self.folder.is_file() or any(self.folder.glob("[!.]*")):
                 raise UsageError(
                     f"{self.folder} holds other things; give the run a folder of its own."
-                ) from None
+                )
             return
-        if version > FORMAT_VERSION:
-            raise UsageError(f"{self.folder} was made by a newer bfrffusion; upgrade to resume it.")
+        before = stored["recipe"] | {"data": stored["faces"]}
         now = recipe.model_dump(mode="json") | {"data": faces}
         changed = [key for key in before if key not in _FREE_KEYS and before[key] != now.get(key)]
         finished = self.model_file.exists()
@@ -87,6 +104,7 @@ class Run:
             "format": FORMAT_VERSION,
             "faces": faces,
             "recipe": recipe.model_dump(mode="json"),
+            "defaults": self.defaults(),
         }
         with lock:
             remove_partial_files(self.folder)
@@ -102,9 +120,12 @@ class Run:
         names = (re.fullmatch(r"step-(\d+)", path.name) for path in self.checkpoints.glob("step-*"))
         return sorted(int(name[1]) for name in names if name)
 
-    def load_checkpoint(self, accelerator: Accelerator, step: int) -> None:
+    def load_checkpoint(self, trainer: Trainer, clock: Clock, step: int) -> None:
         try:
-            accelerator.load_state(str(self.checkpoint(step)))
+            if not (
+                self.defaults() and load_if_of_first_format(self.checkpoint(step), trainer, clock)
+            ):
+                trainer.accelerator.load_state(str(self.checkpoint(step)))
         except Exception as error:  # each of its files has a reader with errors of its own
             raise BfrffusionError(
                 f"{self.checkpoint(step)} cannot be loaded ({error!r});"

@@ -10,6 +10,16 @@ HEAD_SIZE = 32
 _EXPANSION = 4
 
 
+class Dense(nn.Linear):
+    """On `(batch, height, width, channels)`. As a convolution, it is twice as fast on AMD CPUs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu:
+            return super().forward(x)
+        kernel = self.weight[..., None, None]
+        return F.conv2d(x.permute(0, 3, 1, 2), kernel, self.bias).permute(0, 2, 3, 1)
+
+
 class Layer(nn.Module):
     """Its feed-forward part also sees the neighbours, which a small data set is slow to teach."""
 
@@ -17,10 +27,10 @@ class Layer(nn.Module):
         super().__init__()
         hidden = _EXPANSION * width
         self.first_norm, self.second_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.query_key_value = nn.Linear(width, 3 * width)
-        self.attended = zeroed(nn.Linear(width, width))
+        self.query_key_value = Dense(width, 3 * width)
+        self.attended = zeroed(Dense(width, width))
         self.neighbours = nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
-        self.expand, self.contract = nn.Linear(width, hidden), zeroed(nn.Linear(hidden, width))
+        self.expand, self.contract = Dense(width, hidden), zeroed(Dense(hidden, width))
 
     def forward(self, x: Tensor) -> Tensor:
         """`(batch, height, width, channels)`."""
