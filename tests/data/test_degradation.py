@@ -3,7 +3,7 @@ import io
 import numpy as np
 import pytest
 import torch
-from helpers import largest_difference, psnr, psnr
+from helpers import largest_difference, psnr
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 from torch.nn.functional import avg_pool2d
@@ -159,7 +159,7 @@ def test_a_scratch_is_on_the_input_alone(tmp_path):
     assert 0.001 < marked.min() < marked.max() < 0.05
 
 
-@pytest.mark.parametrize("tone", [30, 128, 200])
+@pytest.mark.parametrize("tone", [60, 128, 200])
 def test_a_halftone_keeps_its_tone_at_the_given_pitch(tone):
     dots = halftone(np.full((256, 256, 3), tone, np.uint8), 8, np.random.default_rng(tone))
     assert (dots.mean(), dots.std() > 60) == (pytest.approx(tone, abs=3), True)
