@@ -1,4 +1,5 @@
 import runpy
+import urllib.request
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -112,7 +113,7 @@ def no_downloads_from_the_web(monkeypatch, tmp_path):
     def refuse(*_):
         raise OSError("no network in tests")
 
-    monkeypatch.setattr(torch.hub, "download_url_to_file", refuse)
+    monkeypatch.setattr(urllib.request, "urlretrieve", refuse)
     monkeypatch.setattr(torch.hub, "get_dir", lambda: str(tmp_path / ".torch"))
 
 
@@ -133,7 +134,7 @@ def album(tmp_path, portrait, monkeypatch):
     Image.fromarray(portrait).save("album/face.png")
     Image.fromarray(portrait).save("album/1961/Großmutter [b].JPG", dpi=(150, 150))
     Image.fromarray(portrait[200:]).save("album/collar.jpg")
-    for junk in (".DS_Store", "._face.png", "Thumbs.db", "face.xmp", "notes.txt"):
+    for junk in (".DS_Store", "._face.png", "Thumbs.db", "other.xmp", "notes.txt"):
         Path("album", junk).write_text("junk")
     return Path("album")
 

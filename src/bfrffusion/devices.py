@@ -1,14 +1,32 @@
 """Which device to run on, and in which precision."""
 
 import ctypes
+import logging
+import os
 import platform
+import warnings
 from contextlib import AbstractContextManager
+from functools import cache
 
 import torch
 
 from bfrffusion.errors import UsageError
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+
+
+@cache
+def _cuda_fault(device: str) -> str | None:
+    """A card is counted even if the driver is too old, or the build has no kernels for it."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=device).add(1).item()
+    except RuntimeError as error:
+        return str(error).strip().partition("\n")[0].rstrip(".")
+    return None
+
+
+_notice = cache(logging.getLogger("bfrffusion").warning)  # each text once
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -22,7 +40,17 @@ def choose_device(name: str = "auto") -> torch.device:
         raise UsageError(
             f"There is no device '{name}' here; choose from auto, {', '.join(present)}."
         )
-    return torch.device(present[0] if name == "auto" else name)
+    device = torch.device(present[0] if name == "auto" else name)
+    if device.type != "cuda":
+        return device
+    own = int(os.environ.get("LOCAL_RANK", "0")) % count  # a launched process tries its own card
+    if not (fault := _cuda_fault(f"cuda:{own if device.index is None else device.index}")):
+        return device
+    cause = f"This PyTorch cannot use the NVIDIA card ({fault})"
+    if name != "auto":
+        raise UsageError(f"{cause}. Install a build for it, or pass --device cpu.")
+    _notice(f"{cause}, so the CPU does the work.")
+    return torch.device("cpu")
 
 
 def fast_dtype(device: torch.device) -> torch.dtype:

@@ -1,16 +1,16 @@
 """Fetching published weights, and checking them against their hashes."""
 
 import re
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bfrffusion.errors import ModelError
-from bfrffusion.files import sha256_of
+from bfrffusion.files import atomic, sha256_of
 
 _FILE_ENDINGS = ".safetensors", ".ckpt", ".pt", ".pth", ".bin"
+_TRIES = 3
 
 
 def is_hub_id(name: str) -> bool:
@@ -30,11 +30,17 @@ def folder_of(source: str | Path, files: Sequence[str], revision: str | None) ->
     return _download(source, files, revision, "Check the id, or give a path instead.")
 
 
-def _download(repository: str, files: Sequence[str], revision: str | None, advice: str) -> Path:
+def _download(
+    repository: str, files: Sequence[str], revision: str | None, advice: str, again: bool = False
+) -> Path:
     from huggingface_hub import snapshot_download  # slow to import, and seldom needed
 
     try:
-        return Path(snapshot_download(repository, revision=revision, allow_patterns=list(files)))
+        return Path(
+            snapshot_download(
+                repository, revision=revision, allow_patterns=list(files), force_download=again
+            )
+        )
     except Exception as error:  # the hub client passes on those of its HTTP library too
         raise ModelError(
             f"Could not download from huggingface.co/{repository}"
@@ -77,10 +83,13 @@ class PublishedFile(ABC):
     def locate(self) -> Path:
         """Downloaded if need be. A file with the right hash cannot be out of date."""
         advice = f"Get {self.filename} another way and pass it with {self.option}."
-        path = self.on_disk() or self._fetch(advice)
-        if self.sha256 and sha256_of(path) != self.sha256:
+        path = self.on_disk()
+        if not (path and self._is_whole(path)) and not self._is_whole(path := self._fetch(advice)):
             raise ModelError(f"{path} does not have the published SHA-256 hash. {advice}")
         return path
+
+    def _is_whole(self, path: Path) -> bool:
+        return not self.sha256 or sha256_of(path) == self.sha256
 
     def provenance(self, path: Path, downloaded: bool) -> Provenance:
         """Of a file that `locate` gave."""
@@ -112,7 +121,8 @@ class HubFile(PublishedFile):
         return Path(cached) if isinstance(cached, str) else None
 
     def _fetch(self, advice: str) -> Path:
-        path = _download(self.place, [self.filename], self.revision, advice) / self.filename
+        again = bool(self.on_disk())
+        path = _download(self.place, [self.filename], self.revision, advice, again) / self.filename
         if not path.is_file():
             raise ModelError(f"huggingface.co/{self.place} no longer has the file. {advice}")
         return path
@@ -130,14 +140,36 @@ class WebFile(PublishedFile):
         return Path(hub.get_dir(), "checkpoints", self.filename)
 
     def _fetch(self, advice: str) -> Path:
-        from http.client import HTTPException  # --help imports this module
-
-        from torch import hub
+        from http.client import HTTPException, IncompleteRead  # --help imports this module
+        from urllib.error import ContentTooShortError
 
         path, url = self._path(), f"{self.place}/{self.filename}"
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            hub.download_url_to_file(url, str(path), self.sha256, sys.stderr.isatty())
-        except (OSError, RuntimeError, HTTPException) as error:
-            raise ModelError(f"Could not download {url} ({error}). {advice}") from error
-        return path
+        for _ in range(_TRIES):
+            try:
+                with atomic(path) as partial:
+                    _retrieve(url, partial, self.filename)
+                    if not self._is_whole(partial):
+                        raise OSError("it does not have the published SHA-256 hash")
+                return path
+            except (OSError, HTTPException) as error:
+                fault = error
+                if not isinstance(
+                    error, ContentTooShortError | IncompleteRead | ConnectionResetError
+                ):
+                    break
+        raise ModelError(f"Could not download {url} ({fault}). {advice}") from fault
+
+
+def _retrieve(url: str, path: Path, title: str) -> None:
+    """Unlike PyTorch's, this download fails if fewer bytes come than were announced."""
+    from urllib.request import urlretrieve
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        row = bar.add_task(title)
+        urlretrieve(
+            url, path, lambda n, size, total: bar.update(row, completed=n * size, total=total)
+        )

@@ -107,6 +107,7 @@ def test_existing_files_are_replaced_only_on_request(cli, album):
     )
     assert cli("restore", "album/face.png", "-o", "out", "--overwrite").status == 0
     assert Image.open("out/face.png").size == (512, 512)
+    assert Path("out/face (kept).png").read_text() == "mine"
 
 
 def test_two_inputs_never_share_a_result(cli, tmp_path):

@@ -33,6 +33,7 @@ def test_as_spreadsheets_save_it(tmp_path, text):
         (b"file,race,Race\n", "two columns named 'race'"),
         (b"file,race\n\na,b.png,Asian", "line 3: there are more cells"),
         ("file,race\né,b".encode("cp1252"), "CSV UTF-8"),
+        ("file,race\na,b".encode("utf-16"), "CSV UTF-8"),
     ],
 )
 def test_what_is_ambiguous_is_named(tmp_path, content, message):

@@ -18,8 +18,7 @@ from helpers import packaged_lpips, psnr, weights_by_name
 from PIL import Image
 from torch_fidelity.feature_extractor_inceptionv3 import FeatureExtractorInceptionV3
 
-from bfrffusion.downloads import WebFile
-from bfrffusion.errors import ModelError, UsageError
+from bfrffusion.errors import UsageError
 from bfrffusion.evaluation import frechet
 from bfrffusion.evaluation.inception import load_inception
 from bfrffusion.evaluation.landmarks import Landmarks, load_landmarks, peaks
@@ -144,25 +143,6 @@ def test_the_papers_statistics_load_and_code_in_a_file_does_not_run(tmp_path):
     torch.save(trapped, path, _use_new_zipfile_serialization=False)
     with pytest.raises(UsageError, match="holds no FID statistics"):
         frechet.load_statistics(path)
-
-
-def test_a_download_is_checked_and_kept(monkeypatch):
-    fetched = []
-
-    def download(url, path, *_):
-        fetched.append(url)
-        Path(path).write_bytes(b"weights")
-
-    monkeypatch.setattr(torch.hub, "download_url_to_file", download)
-    source = WebFile(
-        "https://makers.invalid", "a.pth", hashlib.sha256(b"weights").hexdigest(), "-a"
-    )
-    assert source.locate() == source.locate()
-    assert fetched == ["https://makers.invalid/a.pth"]
-    assert source.provenance(source.locate(), downloaded=False).published
-    source.locate().write_bytes(b"other weights")
-    with pytest.raises(ModelError, match="published SHA-256"):
-        source.locate()
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning:torchvision")

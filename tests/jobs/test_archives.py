@@ -33,7 +33,7 @@ def archive(tmp_path, monkeypatch):
 
 
 def stamps(folder):
-    return {name: Path(folder, name).stat().st_mtime_ns for name in files_in(folder)}
+    return {name: Path(folder, name).stat().st_ctime_ns for name in files_in(folder)}
 
 
 def test_running_again_does_only_what_is_missing(cli, album):
@@ -184,7 +184,12 @@ def test_a_damaged_ledger_is_explained(cli, album):
     cli("restore", "album/collar.jpg", "-o", "out")
     Path("out/.bfrffusion/ledger.sqlite").write_text("no database at all")
     call = cli("restore", "album/collar.jpg", "-o", "out")
-    assert (call.status, "delete it" in call.err) == (1, True)
+    assert (call.status, "rename it" in call.err, "--overwrite" in call.err) == (1, True, False)
+    Path("out/.bfrffusion/ledger.sqlite").rename("out/.bfrffusion/damaged")
+    before = files_in("out")
+    call = cli("restore", album, "-o", "out")
+    assert ("collar.jpg already exists" in call.err, len(files_in("out"))) == (True, 3)
+    assert before.items() < files_in("out").items()
 
 
 @pytest.mark.slow

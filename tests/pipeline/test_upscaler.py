@@ -2,13 +2,15 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from helpers import Filter, largest_difference, psnr
+from helpers import CPU, Filter, largest_difference, psnr
 from PIL import Image
 from spandrel.architectures.Compact import Compact
+from spandrel.architectures.SwinIR import SwinIR
 
 from bfrffusion import Restorer
-from bfrffusion.media.picture import resize, to_integers
+from bfrffusion.media.picture import resize, to_floats, to_integers
 from bfrffusion.media.tensors import to_arrays, to_batch
+from bfrffusion.models.outside.upscaler import load_upscaler
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +45,16 @@ def test_faces_are_left_to_the_face_model_and_grey_stays_grey(portrait):
     assert largest_difference(result[190:290, 200:310], plain[190:290, 200:310]) <= 1
     assert (result[:, 600:] == 76).all()
     assert max(sizes) <= 320
+
+
+def test_a_transformer_runs_in_bfloat16(tmp_path, portrait):
+    torch.manual_seed(0)
+    sizes = {"embed_dim": 12, "depths": [2], "num_heads": [2], "window_size": 8, "img_size": 16}
+    network = SwinIR(**sizes, upscale=2, upsampler="pixelshuffledirect")
+    torch.save(network.state_dict(), file := tmp_path / "swin.pth")
+    rgb = to_floats(portrait[:24, :40])
+    exact, half = (load_upscaler(file, CPU, t)(rgb) for t in (torch.float32, torch.bfloat16))
+    assert 35 < psnr(255 * half, 255 * exact) < 100
 
 
 def test_a_file_that_is_no_upscaler_is_explained(cli, album):

@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Overwrite
-from bfrffusion.files import check_output, identities
+from bfrffusion.cli.options import Overwrite, make_way
+from bfrffusion.files import identities
 
 
 def convert(
@@ -25,6 +25,6 @@ def convert(
     from bfrffusion.models.loading import load_model, locate_model
 
     source = locate_model(model)
-    check_output(output, overwrite, identities([source]))
+    make_way(output, overwrite, identities([source]))
     save_model(load_model(source), output, torch.float16 if half else torch.float32)
     say(f"Wrote {output} ({output.stat().st_size / 1e6:,.0f} MB).")

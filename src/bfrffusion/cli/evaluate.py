@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from bfrffusion.cli.console import print_table, say, tracked
-from bfrffusion.cli.options import ArcFaceFile, Device, Overwrite, network_file
+from bfrffusion.cli.options import ArcFaceFile, Device, Overwrite, make_way, network_file
 from bfrffusion.errors import UsageError, needs_extra
-from bfrffusion.files import check_output, identities, starts_with
+from bfrffusion.files import identities, starts_with
 
 if TYPE_CHECKING:
     from bfrffusion.evaluation.summary import Evaluation
@@ -119,7 +119,7 @@ def _check_outputs(outputs: dict[str, Path | None], overwrite: bool, inputs: lis
         raise UsageError("Each kind of output needs a file of its own.")
     protected = identities(inputs)
     for kind, path in paths.items():
-        check_output(path, overwrite or starts_with(path, *_REPORTS.get(kind, [])), protected)
+        make_way(path, overwrite, protected, starts_with(path, *_REPORTS.get(kind, [])))
         folder = next(parent for parent in path.absolute().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise UsageError(f"{path} cannot be written, since {folder} takes no new files.")

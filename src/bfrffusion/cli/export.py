@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Model, Overwrite, Seed
-from bfrffusion.files import check_output, identities
+from bfrffusion.cli.options import Model, Overwrite, Seed, make_way
+from bfrffusion.files import identities
 from bfrffusion.options import Sampling
 
 
@@ -23,6 +23,6 @@ def export(
     from bfrffusion.models.loading import load_model_of, locate_model
 
     file = locate_model(model)
-    check_output(output, overwrite, identities([file]))
+    make_way(output, overwrite, identities([file]))
     export_onnx(load_model_of(Compact, file), output, Sampling(seed).seed)
     say(f"Wrote {output}")

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import progress_bar, say
-from bfrffusion.cli.options import Device, Overwrite, Sampler, Seed, Steps
+from bfrffusion.cli.options import Device, Overwrite, Sampler, Seed, Steps, make_way
 from bfrffusion.errors import needs_extra
-from bfrffusion.files import check_output, identities
+from bfrffusion.files import identities
 from bfrffusion.media.formats import format_of
 from bfrffusion.options import Sampling
 
@@ -25,7 +25,7 @@ def features(
 ) -> None:
     """Draw MFEM's feature maps across time steps and resolutions (the paper's Fig. 3)."""
     sampling, format = Sampling(seed, steps, sampler), format_of(output.suffix)
-    check_output(output, overwrite, identities([face]))
+    make_way(output, overwrite, identities([face]))
     with needs_extra("paper"):
         from bfrffusion.models.bfrffusion.feature_maps import feature_maps
     from bfrffusion.media.reading import read_face

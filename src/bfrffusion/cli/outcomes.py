@@ -53,6 +53,11 @@ def run_job(job: Job, processes: ProcessGroup, report: Path | None) -> int:
             status = max(processes.gather([status]))
         if processes.is_main:
             say(_summary(tally, time.monotonic() - start, job.outputs.folder))
+            if older := tally["outdated"]:
+                say(
+                    f"An earlier release's model made {count(older, 'result')}."
+                    " To restore again with the newer one, add --overwrite."
+                )
             if report:
                 write_report((entry for _, entry in sorted(entries)), report)
     return status or int(tally["failed"] > 0)
@@ -63,10 +68,10 @@ def _tell(outcome: Outcome) -> dict[str, int]:
     if outcome.error:
         say(outcome.error, problem=True)
         return {"failed": 1}
-    if outcome.earlier:
-        return {"already done": 1}
     for notice in outcome.notices:
         say(f"{outcome.input}: {notice}")
+    if outcome.earlier:
+        return {"already done": 1, "outdated": outcome.outdated}
     if not outcome.faces:
         say(f"{outcome.input}: no face found, so none was restored.")
         return {"without a face": 1}

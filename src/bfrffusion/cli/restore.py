@@ -5,9 +5,18 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from bfrffusion.cli.options import Detector, Device, Model, Overwrite, Sampler, Seed, Steps
+from bfrffusion.cli.options import (
+    Detector,
+    Device,
+    Model,
+    Overwrite,
+    Sampler,
+    Seed,
+    Steps,
+    make_way,
+)
 from bfrffusion.errors import UsageError
-from bfrffusion.files import check_output, identities
+from bfrffusion.files import identities
 from bfrffusion.jobs.ledger import Ledger
 from bfrffusion.jobs.names import Names, is_input_name
 from bfrffusion.media.formats import format_of, is_video_name
@@ -112,8 +121,10 @@ def restore(
     )
     if not aligned:
         _ = restorer.detector  # fail once now, not once for each picture
-    settings = fingerprint(restorer, options, pillow_format, model_file, upscaler)
-    outputs = Outputs(Ledger(output), overwrite, (task.input for task in names.tasks), inputs)
+    settings, former, bundled = fingerprint(restorer, options, pillow_format, model_file, upscaler)
+    ledger, sources = Ledger(output), (task.input for task in names.tasks)
+    ledger.rename_settings(former, settings)
+    outputs = Outputs(ledger, overwrite, sources, inputs, bundled)
     job = Job(
         restorer, options, settings, names, outputs, pillow_format, compare, save_faces, plans
     )
@@ -125,4 +136,4 @@ def _check_report(report: Path, output: Path, overwrite: bool, inputs: list[Path
 
     if is_input_name(report.name) or output.resolve().is_relative_to(report.resolve()):
         raise UsageError(f"The report is a JSON file, so it cannot be {report}.")
-    check_output(report, overwrite or is_unedited_report(report), identities(inputs))
+    make_way(report, overwrite, identities(inputs), is_unedited_report(report))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from bfrffusion.jobs.plan_file import PlanEntry, PlanFile
 from bfrffusion.jobs.report import Outcome, described, is_restored, losses
 from bfrffusion.jobs.sequences import SequenceWork
 from bfrffusion.jobs.settings import digest_of
-from bfrffusion.media.formats import is_video_name
+from bfrffusion.jobs.sidecars import Sidecar, copy_sidecar, sidecars_of
 from bfrffusion.media.opening import explaining_faults, frame_numbers, opened
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_picture, require_square
@@ -54,6 +55,10 @@ class Job:
     save_faces: bool = False
     plans: PlanFile | None = None
 
+    @cached_property
+    def sidecars(self) -> dict[Task, list[Sidecar]]:
+        return sidecars_of(self.names.tasks)
+
     @property
     def files_at_once(self) -> int:
         """Aligned faces are small, so a whole batch of them can be held."""
@@ -72,7 +77,7 @@ class Job:
 
     def _read_one(self, work: _Work) -> None:
         source = work.task.input
-        single = not is_video_name(source.name) and _is_single(source)
+        single = not work.task.is_video and _is_single(source)
         with explaining_faults(source):
             work.origin = Origin(sha256_of(source), self.settings)
         if self.plans:
@@ -116,8 +121,8 @@ class Job:
     def _restore_sequence(self, work: _Work, progress: Progress) -> None:
         task, sequence = work.task, SequenceWork(self.restorer, self.options, work.planned)
         entry = Entry(work.origin, sequence.faces)
-        with self.outputs.writing(task.name, entry) as partial:
-            if is_video_name(task.input.name):
+        with self.outputs.writing(task.name, entry, task.input) as partial:
+            if task.is_video:
                 lost = sequence.write_video(task.input, partial, task.name.suffix, progress)
             else:
                 lost = sequence.write_frames(task.input, partial, self.format)
@@ -129,9 +134,22 @@ class Job:
 
     def _write(self, batch: list[_Work]) -> list[Outcome]:
         _each(batch, self._write_one)
-        for work in batch:  # the stage before may still hold the batch
-            work.picture = work.result = None
+        for work in batch:
+            work.picture = work.result = None  # the stage before may still hold the batch
+            if work.outcome and not work.outcome.error:
+                with _failing([work]):
+                    notices = [*work.outcome.notices, *self._finish(work.task, work.outcome)]
+                    work.outcome = work.outcome._replace(notices=notices)
         return [work.outcome for work in batch if work.outcome]
+
+    def _finish(self, task: Task, outcome: Outcome) -> Iterator[str]:
+        """Bring the sidecars along, and give the notices about them and about files kept aside."""
+        sidecars = self.sidecars.get(task, [])
+        for sidecar in sidecars:
+            yield from copy_sidecar(sidecar, task, self.outputs)
+        for name in task.name, *self._side_names(task, outcome.faces), *(s.name for s in sidecars):
+            if kept := self.outputs.kept.pop(name, None):
+                yield f"another file had the name {name.name}, and is kept as {kept}."
 
     def _write_one(self, work: _Work) -> None:
         result = work.result
@@ -141,11 +159,11 @@ class Job:
         for face in result.faces if self.save_faces else []:
             sides += Picture(face.original), Picture(face.restored)
         for name, side in zip(self._side_names(work.task, entry.faces), sides, strict=True):
-            with self.outputs.writing(name, Entry(work.origin)) as partial:
+            with self.outputs.writing(name, Entry(work.origin), work.task.input) as partial:
                 encode_picture(side, partial, "PNG")
         format = self.format or result.before.format
         assert format
-        with self.outputs.writing(work.task.name, entry) as partial:
+        with self.outputs.writing(work.task.name, entry, work.task.input) as partial:
             lost = encode_picture(result.after, partial, format)
         work.outcome = self._outcome(work, entry)._replace(notices=[*result.notices, *losses(lost)])
 
@@ -163,7 +181,8 @@ class Job:
         output, faces = self.outputs.folder / work.task.name, self._reported(entry.faces)
         others = [face for face in entry.faces if face not in faces]
         outcome = Outcome(work.task.input, output, faces, earlier=earlier, other_faces=others)
-        return outcome._replace(sha256=work.origin.input)
+        outdated = earlier and entry.bundled != self.outputs.bundled
+        return outcome._replace(sha256=work.origin.input, outdated=outdated)
 
 
 def _in_order(faces: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 from bfrffusion.errors import BfrffusionError, DiskFullError
 from bfrffusion.files import sha256_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 LEDGER_FOLDER = ".bfrffusion"
 RESULTS_LEDGER, DATA_LEDGER = "ledger.sqlite", "data.sqlite"
 """They are kept apart, since `restore` passes over its own results but not over a data set."""
-_TABLE = "files (name BLOB, digest, input, settings, faces, PRIMARY KEY (name, digest))"
+_FIRST_TABLE = "files (name BLOB, digest, input, settings, faces, PRIMARY KEY (name, digest))"
 
 
 class Origin(NamedTuple):
@@ -29,6 +29,8 @@ class Entry(NamedTuple):
     origin: Origin
     faces: Sequence[dict[str, Any]] = ()
     """As the report has them."""
+    bundled: str = ""
+    """A hash of the package's own networks that made the result."""
 
 
 class Ledger:
@@ -38,7 +40,7 @@ class Ledger:
     """
 
     def __init__(self, folder: Path, name: str = RESULTS_LEDGER) -> None:
-        self.folder, self._file = folder, folder / LEDGER_FOLDER / name
+        self.folder, self.name, self._file = folder, name, folder / LEDGER_FOLDER / name
 
     @contextmanager
     def claimed(self, on_waiting: Callable[[], None]) -> Iterator[None]:
@@ -62,36 +64,61 @@ class Ledger:
         if not ((self.folder / name).is_file() and self._file.is_file()):
             return None
         key = _key(name), sha256_of(self.folder / name)
-        query = "SELECT input, settings, faces FROM files WHERE name = ? AND digest = ?"
-        with self._database() as database:
+        query = "SELECT * FROM files WHERE name = ? AND digest = ?"
+        with self._database(migrate=False) as database:
             row = database.execute(query, key).fetchone()
-        return row and Entry(Origin(*row[:2]), json.loads(row[2]))
+        return row and Entry(Origin(*row[2:4]), json.loads(row[4]), *row[5:])
+
+    def names_and_inputs(self) -> list[tuple[Path, str]]:
+        """Every name that was ever written, with the hash of its input."""
+        if not self._file.is_file():
+            return []
+        with self._database(migrate=False) as database:
+            rows = database.execute("SELECT DISTINCT name, input FROM files").fetchall()
+        return [(Path(os.fsdecode(name)), source) for name, source in rows]
+
+    def rename_settings(self, old: str, new: str) -> None:
+        """The same settings have had another hash."""
+        if old != new and self._file.is_file():
+            with self._database() as database:
+                database.execute("UPDATE files SET settings = ? WHERE settings = ?", (new, old))
 
     def record(self, name: Path, content: Path, entry: Entry) -> None:
         """Before `content` is renamed to `name`: then no kill leaves a result unknown."""
-        row = _key(name), sha256_of(content), *entry.origin, json.dumps(entry.faces)
+        row = _key(name), sha256_of(content), *entry.origin, json.dumps(entry.faces), entry.bundled
         with self._database() as database:
-            database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
+            database.execute("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
 
     @contextmanager
-    def _database(self) -> Iterator[sqlite3.Connection]:
+    def _database(self, migrate: bool = True) -> Iterator[sqlite3.Connection]:
+        """Reading leaves an old format alone, since the folder may be an input, or read-only."""
         self._file.parent.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self._file, timeout=60)) as database, database:
                 (version,) = database.execute("PRAGMA user_version").fetchone()
                 if version > FORMAT_VERSION:
                     raise BfrffusionError(f"{self.folder} was written by a newer bfrffusion.")
-                if not version:
-                    database.execute(f"CREATE TABLE IF NOT EXISTS {_TABLE}")
-                    database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+                if not version or (migrate and version < FORMAT_VERSION):
+                    _migrate(database)
                 yield database
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL:
                 raise DiskFullError(f"{self.folder}: the disk is full.") from error
             raise BfrffusionError(
-                f"{self._file} cannot be used ({error}). If it is damaged, delete it;"
-                " earlier results then need --overwrite."
+                f"{self._file} cannot be used ({error}). If it is damaged, rename it. Every"
+                " result stays. To add to them, use a new output folder, or run the command"
+                " again: it names the files that are there already, and writes the rest."
             ) from error
+
+
+def _migrate(database: sqlite3.Connection) -> None:
+    """From nothing or from format 1, in one transaction, which other processes wait for."""
+    database.execute("BEGIN IMMEDIATE")
+    if database.execute("PRAGMA user_version").fetchone()[0] < FORMAT_VERSION:
+        database.execute(f"CREATE TABLE IF NOT EXISTS {_FIRST_TABLE}")
+        database.execute("ALTER TABLE files ADD COLUMN bundled DEFAULT ''")
+        database.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    database.commit()
 
 
 def _key(name: Path) -> bytes:

@@ -5,12 +5,23 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from filecmp import cmp
 from pathlib import Path
 
 from bfrffusion.errors import UsageError
-from bfrffusion.files import check_output, identities, remove_partial_files
-from bfrffusion.jobs.ledger import Entry, Ledger, Origin
+from bfrffusion.files import (
+    KEPT_NAME,
+    check_output,
+    identities,
+    inheriting,
+    keep_aside,
+    remove_partial_files,
+)
+from bfrffusion.jobs.ledger import DATA_LEDGER, RESULTS_LEDGER, Entry, Ledger, Origin
 from bfrffusion.media.writing import writing
+
+# In a data set, a file that is kept must not pass for one of its pictures.
+_KEPT = {RESULTS_LEDGER: KEPT_NAME, DATA_LEDGER: "{stem}{suffix}.kept{number}"}
 
 
 class Outputs:
@@ -20,7 +31,10 @@ class Outputs:
         overwrite: bool,
         inputs: Iterable[Path] = (),
         input_folders: Iterable[Path] = (),
+        bundled: str = "",
     ) -> None:
+        """With `overwrite`, results of other `bundled` networks than these are made again."""
+        self.bundled, self.kept = bundled, dict[Path, Path]()
         self.ledger, self.folder, self._overwrite = ledger, ledger.folder, overwrite
         self._inputs, parents = identities(inputs), self.folder.resolve().parents
         self._among_inputs = any(path.resolve() in parents for path in input_folders)
@@ -52,7 +66,7 @@ class Outputs:
         ):
             self.ledger.record(name, path, entry := Entry(origin))
         if entry and entry.origin == origin:
-            return entry
+            return None if self._overwrite and entry.bundled != self.bundled else entry
         if entry and not self._overwrite:
             same_input = entry.origin.input == origin.input
             other = "with other settings" if same_input else "from another input"
@@ -64,9 +78,15 @@ class Outputs:
         return None
 
     @contextmanager
-    def writing(self, name: Path, entry: Entry) -> Iterator[Path]:
-        """A path to write to, which becomes `name` if the block succeeds."""
-        with writing(self.folder / name) as partial:
-            yield partial
+    def writing(self, name: Path, entry: Entry, like: Path | None = None) -> Iterator[Path]:
+        """A path to write to, which becomes `name` if the block succeeds.
+
+        It gets the time and the privacy of the file `like`. Someone else's file goes to `kept`.
+        """
+        with writing(path := self.folder / name) as partial:
+            with inheriting(partial, like):
+                yield partial
             self.done(name, entry.origin)  # a file may have appeared during the work
-            self.ledger.record(name, partial, entry)
+            if path.is_file() and not self.ledger.find(name) and not cmp(path, partial, False):
+                self.kept[name] = keep_aside(path, _KEPT[self.ledger.name])
+            self.ledger.record(name, partial, entry._replace(bundled=self.bundled))

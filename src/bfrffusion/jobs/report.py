@@ -25,6 +25,8 @@ class Outcome(NamedTuple):
     """Of the input, so that a plan is not taken for another picture."""
     other_faces: Sequence[dict[str, Any]] = ()
     """Those that `--only-center-face` left out."""
+    outdated: bool = False
+    """Whether an earlier result is from other bundled networks than today's."""
 
     def as_json(self) -> str:
         """A face to a line, since people edit them."""

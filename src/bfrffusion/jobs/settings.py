@@ -1,36 +1,50 @@
-"""A fingerprint of the settings that decide a result."""
+"""Fingerprints of the settings that decide a result."""
 
 import hashlib
 import json
 from dataclasses import asdict
-from importlib.metadata import version
 from pathlib import Path
+from typing import NamedTuple
 
 from bfrffusion.files import sha256_of
+from bfrffusion.models.registry import BUNDLED
 from bfrffusion.options import Options, Sampling
 from bfrffusion.pipeline.restorer import Restorer
+
+# Ledgers of format 1 hashed the version and the bundled model along with the settings.
+_FIRST_VERSION = "0.1.0"
+_FIRST_COMPACT = "89783895b0797a473df4c009cedff47bf56630af24f5e5bd1f4cdb1e11255333"
+
+
+class Fingerprint(NamedTuple):
+    settings: str
+    """Of what the user chose, which no upgrade changes."""
+    in_first_format: str
+    bundled: str
+    """Of the package's own networks that are in use."""
 
 
 def fingerprint(
     restorer: Restorer, options: Options, format: str | None, model: Path, upscaler: Path | None
-) -> str:
-    """Networks count by their contents. The device does not, since it changes only rounding.
+) -> Fingerprint:
+    """Users' networks count by their contents. The device does not: it changes only rounding.
 
     An option that has no effect counts as its default.
     """
-    used = {name: getattr(restorer.sampling, name) for name in restorer.model.sampling_options}
-    detector = restorer.detector_file
+    files = [file and sha256_of(Path(file)) for file in (model, restorer.detector_file, upscaler)]
+    bundled = [] if options.aligned else [BUNDLED["detector"].sha256]
+    if files[0] == BUNDLED["compact"].sha256:
+        files[0], bundled = _FIRST_COMPACT, [files[0], *bundled]
+
+    def digest(options: Options, sampling: Sampling) -> str:
+        numbers = {name: value and float(value) for name, value in asdict(options).items()}
+        return digest_of([_FIRST_VERSION, numbers, asdict(sampling), restorer.exact, format, files])
+
+    first = digest(options, restorer.sampling)
     if options.aligned:
-        options, detector, upscaler = Options(aligned=True, strength=options.strength), None, None
-    settings = [
-        version("bfrffusion"),
-        {name: value and float(value) for name, value in asdict(options).items()},
-        asdict(Sampling(**used)),
-        restorer.exact,
-        format,
-        [file and sha256_of(Path(file)) for file in (model, detector, upscaler)],
-    ]
-    return digest_of(settings)
+        options, files[1:] = Options(aligned=True, strength=options.strength), [None, None]
+    used = {name: getattr(restorer.sampling, name) for name in restorer.model.sampling_options}
+    return Fingerprint(digest(options, Sampling(**used)), first, digest_of(bundled) * bool(bundled))
 
 
 def digest_of(settings: object) -> str:

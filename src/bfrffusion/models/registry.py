@@ -209,6 +209,7 @@ _NETWORKS = [
     ),
 ]
 REGISTRY = {network.name: network for network in _NETWORKS}
+BUNDLED = {n.name: n.source for n in _NETWORKS if isinstance(n.source, BundledFile)}
 
 _REPOSITORIES = {n.name: n.source for n in _NETWORKS if isinstance(n.source, HubFile)}
 STABLE_DIFFUSION = _REPOSITORIES["stable-diffusion"].place

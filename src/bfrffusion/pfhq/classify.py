@@ -9,7 +9,7 @@ from bfrffusion.data.matching import by_name
 from bfrffusion.data.tables import read_table, write_table
 from bfrffusion.errors import PictureError, UsageError, list_some
 from bfrffusion.faces.geometry import TEMPLATE, TEMPLATE_SIDE, similarity, warp
-from bfrffusion.files import check_output, identities
+from bfrffusion.files import check_output, identities, keep_aside
 from bfrffusion.media.reading import read_face
 from bfrffusion.pfhq.fairface import SIDE, FairFace
 from bfrffusion.pfhq.groups import group_of
@@ -34,6 +34,8 @@ def classify(
     files, network = by_name(faces), digest(fairface.weights)
     check_output(labels, overwrite=True, inputs=identities(files.values()))
     columns, rows = _COLUMNS, {}
+    if overwrite and labels.is_file() and processes.is_main:
+        keep_aside(labels)  # it may hold corrections, or be someone's own table
     if labels.exists() and not overwrite:  # its rows may hold corrections
         try:
             table = read_table(labels, _COLUMNS)

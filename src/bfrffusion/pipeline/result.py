@@ -11,9 +11,10 @@ import numpy as np
 from PIL import Image
 
 from bfrffusion.errors import UsageError
-from bfrffusion.files import check_output, identities
+from bfrffusion.files import check_output, identities, inheriting
+from bfrffusion.media.formats import format_of
 from bfrffusion.media.picture import Picture
-from bfrffusion.media.writing import write_picture
+from bfrffusion.media.writing import encode_picture, writing
 from bfrffusion.options import check_strength
 from bfrffusion.pipeline.blending import blend
 from bfrffusion.pipeline.plan import Plan
@@ -67,11 +68,13 @@ class Result:
         return Picture(pixels, np.hstack(alphas) if alphas else None, self.after.metadata)
 
     def save(self, path: str | os.PathLike[str], format: str | None = None) -> None:
-        """Write with the input's metadata, in the format that the extension names.
+        """Write with the input's metadata and date, in the format that the extension names.
 
         `format`, such as "png", is for a path that does not tell.
         """
         path = Path(path)
         inputs = identities([self.before.file] if self.before.file else [])
         check_output(path, overwrite=True, inputs=inputs)
-        write_picture(self.after, path, format)
+        format = format_of(f".{format}" if format else path.suffix)
+        with writing(path) as partial, inheriting(partial, self.before.file):
+            encode_picture(self.after, partial, format)

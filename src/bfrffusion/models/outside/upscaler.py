@@ -1,6 +1,7 @@
 """Any upscaler that spandrel loads."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -33,11 +34,13 @@ def load_upscaler(path: str | Path, device: torch.device, dtype: torch.dtype) ->
         raise ModelError(f"{path} does not take and give RGB.")
     bears = {torch.float16: network.supports_half, torch.bfloat16: network.supports_bfloat16}
     dtype = dtype if bears.get(dtype) else torch.float32
-    network.to(device, dtype).eval()
+    network.to(device).eval()
 
     @torch.inference_mode()
     def upscale(rgb: np.ndarray) -> np.ndarray:
-        made = network(to_batch([rgb]).to(device, dtype))
+        # Transformers make float32 tensors of their own, so casting the weights would fail.
+        with torch.autocast(device.type, dtype) if dtype != torch.float32 else nullcontext():
+            made = network(to_batch([rgb]).to(device))
         if not made.isfinite().all():
             raise ModelError("the upscaler's result is not finite; try --exact.")
         return to_arrays(made)[0]
