@@ -88,6 +88,7 @@ class FrozenConvolution(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         plain_float = x.is_cpu and x.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
         tiles_fit = x.shape[2] % _TILE == x.shape[3] % _TILE == 0
-        if plain_float and tiles_fit and len(self.weight) >= _NARROWEST:
+        wide = len(self.weight) >= _NARROWEST
+        if plain_float and tiles_fit and wide and not torch.compiler.is_compiling():
             return _Convolution.apply(x, self)
         return F.conv2d(x, self.weight, self.bias, padding=1)
