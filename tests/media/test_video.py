@@ -127,7 +127,8 @@ def test_bad_videos_get_one_line_each(cli, tmp_path, portrait):
     write_video(tmp_path / ".other.mp4", [portrait[200:]])
     (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile .other.mp4\n")
     call = cli("restore", tmp_path, "-o", tmp_path / "out")
-    assert (call.status, call.err.count("cut short"), call.err.count("\n")) == (1, 5, 5)
+    assert (call.status, call.err.count("cut short"), call.err.count("\n")) == (1, 4, 5)
+    assert "a playlist" in call.err
     assert not list((tmp_path / "out").glob("[!.]*"))
 
 
@@ -260,7 +261,7 @@ def test_interlacing_odd_sides_and_a_damaged_frame_are_borne(cli, tmp_path, port
     tape, even = (frames_of(tmp_path / f"out/{name}.mp4") for name in ("tape", "odd"))
     assert [frame.time for frame in tape] == pytest.approx(np.arange(6) / 25)
     assert rgb(tape[3])[8:-8].std() < 3
-    assert (len(even), even[0].width, "420" in even[0].format.name) == (5, 256, True)
+    assert (len(even), even[0].width, "444" in even[0].format.name) == (5, 255, True)
 
 
 def test_a_title_that_is_not_utf_8_keeps_its_bytes(cli, tmp_path, portrait):

@@ -1,0 +1,51 @@
+"""Carrying an HDR video's mastering display and content light level into its result."""
+
+import struct
+
+import av
+
+_LOST = ["its HDR mastering data"]
+# What each encoder calls the two, and whether it takes whole numbers of SMPTE ST 2086's units.
+_PARAMETERS = {
+    "libsvtav1": ("mastering-display", "content-light", False),
+    "libx264": ("mastering-display", "cll", True),
+    "libx264rgb": ("mastering-display", "cll", True),
+    "libx265": ("master-display", "max-cll", True),
+}
+
+
+def keep_hdr(
+    first: av.VideoFrame, source: av.VideoStream, made: av.VideoStream
+) -> tuple[list[str], list[str]]:
+    """Gives the encoder's own parameters for it, and what is lost. Call it before all settings."""
+    display = first.side_data.get("MASTERING_DISPLAY_METADATA")
+    light = first.side_data.get("CONTENT_LIGHT_LEVEL")
+    if not display and not light:
+        return [], []
+    given, context = source.codec_context, made.codec_context
+    if names := _PARAMETERS.get(context.name):
+        display_name, light_name, whole = names
+        parameters = [f"{display_name}={_display(bytes(display), whole)}"] if display else []
+        if light:
+            parameters.append("{}={},{}".format(light_name, *struct.unpack_from("2I", light)))
+        return parameters, []
+    # Other codecs leave it to the container, where PyAV can put it only as part of a copy of all
+    # the stream's parameters. That must not claim Dolby Vision, which the frames no longer have.
+    held = given.coded_side_data.keys()
+    if given.codec.id != context.codec.id or "dovi_conf" in held:
+        return [], _LOST
+    av.BitStreamFilterContext("null", source, made)
+    context.extradata, context.codec_tag = None, "\0" * 4
+    in_header = held & {"mastering_display_metadata", "content_light_level"}
+    holds = made.container.format.name in ("matroska", "mov", "mp4", "webm")
+    return [], [] if in_header and holds else _LOST
+
+
+def _display(data: bytes, whole: bool) -> str:
+    """From an AVMasteringDisplayMetadata, which starts with ten fractions."""
+    values = [top / (bottom or 1) for top, bottom in struct.iter_unpack("2i", data[:80])]
+    if whole:
+        values = [
+            round(v * unit) for v, unit in zip(values, [50000] * 8 + [10000] * 2, strict=True)
+        ]
+    return "G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({9},{8})".format(*values)
