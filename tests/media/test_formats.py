@@ -17,8 +17,9 @@ from PIL.TiffImagePlugin import IFDRational
 
 from bfrffusion.errors import PictureError
 from bfrffusion.media.exif import UPRIGHT
+from bfrffusion.media.libraries import heif_library
 from bfrffusion.media.metadata import Metadata
-from bfrffusion.media.opening import heif_library, stored_size
+from bfrffusion.media.opening import stored_size
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.profiles import SRGB
 from bfrffusion.media.reading import read_frames, read_picture

@@ -17,7 +17,7 @@ from bfrffusion.jobs.report import Outcome, described, is_restored, losses
 from bfrffusion.jobs.sequences import SequenceWork
 from bfrffusion.jobs.settings import digest_of
 from bfrffusion.jobs.sidecars import Sidecar, copy_sidecar, sidecars_of
-from bfrffusion.media.opening import explaining_faults, frame_numbers, opened
+from bfrffusion.media.opening import explaining_faults, is_single_picture
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_picture, require_square
 from bfrffusion.media.writing import encode_picture
@@ -77,7 +77,7 @@ class Job:
 
     def _read_one(self, work: _Work) -> None:
         source = work.task.input
-        single = not work.task.is_video and _is_single(source)
+        single = not work.task.is_video and is_single_picture(source)
         with explaining_faults(source):
             work.origin = Origin(sha256_of(source), self.settings)
         if self.plans:
@@ -188,11 +188,6 @@ class Job:
 def _in_order(faces: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     complete = ({"strength": 1} | face for face in faces)
     return sorted(complete, key=lambda face: (face.get("frame", 0), face["box"]))
-
-
-def _is_single(path: Path) -> bool:
-    with opened(path) as image:
-        return len(frame_numbers(image)) == 1
 
 
 def _each(batch: list[_Work], stage: Callable[[_Work], None]) -> list[_Work]:

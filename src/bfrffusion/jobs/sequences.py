@@ -1,9 +1,8 @@
-"""Restoring a file of several pictures: pages, an animation or a video."""
+"""Restoring a file of several pictures: pages, a PDF, an animation or a video."""
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,14 @@ from bfrffusion.errors import UsageError, needs_extra
 from bfrffusion.jobs.plan_file import PlanEntry
 from bfrffusion.jobs.report import described
 from bfrffusion.media.formats import ANIMATED
+from bfrffusion.media.opening import explaining_faults
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_frames
-from bfrffusion.media.writing import encode_frames, lost_in
+from bfrffusion.media.signatures import format_in
+from bfrffusion.media.writing import encode_frames
 from bfrffusion.models.base import Progress
 from bfrffusion.options import Options
+from bfrffusion.pipeline.plan import Plan
 from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.pipeline.result import Result
 
@@ -47,21 +49,36 @@ class SequenceWork:
 
     def write_frames(self, source: Path, target: Path, format: str | None) -> list[str]:
         """In `format`, or else in the file's own. Gives what was lost."""
-        first = next(frames := read_frames(source))
-        assert first.format
-        format, moving = format or first.format, first.format in ANIMATED
+        with explaining_faults(source):
+            own = format_in(source)
+        format, moving = format or own, own in ANIMATED
         restore_next = self._for_moving_picture() if moving else self._restore_page
-        restored = (self._noted(restore_next(frame), moving) for frame in chain([first], frames))
-        encode_frames(restored, target, format, moving)
+        results = (restore_next(frame) for frame in read_frames(source))
+        if own == "PDF":
+            lost = self._write_pdf(source, target, format, results)
+        else:
+            lost = encode_frames((self._noted(r, moving) for r in results), target, format, moving)
         if moving:
             self._require_unedited()
         elif self.planned:
             self.planned.check_frames(self._frames)
-        return (
-            [] if self._copied(source, target, format == first.format) else lost_in(format, first)
-        )
+        return [] if self._copied(source, target, format == own) else lost
+
+    def _write_pdf(
+        self, source: Path, target: Path, format: str, results: Iterable[Result]
+    ) -> list[str]:
+        if format != "PDF":
+            raise UsageError(f"a PDF has pages, which {format} would lose; leave out --format.")
+        with needs_extra("pdf"):
+            from bfrffusion.media.pdf import write_pdf
+        changed = (None if self._noted(r, False) is r.before else r.after for r in results)
+        self.notices |= dict.fromkeys(write_pdf(source, target, changed))
+        return []
 
     def _restore_page(self, page: Picture) -> Result:
+        if page.metadata.is_document:
+            self.notices["a 1-bit page stays as it is; to restore it, save it in grey."] = None
+            return Result(page, page, page, Plan(), [], aligned=False)
         plan = self.planned.plan(self._frames + 1) if self.planned else None
         return self.restorer.restore_batch([page], [plan], self.options)[0]
 

@@ -1,10 +1,9 @@
 """The files in which photo programs keep a picture's dates, people and edits, beside it."""
 
-import hashlib
 import json
 import re
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import closing, suppress
 from filecmp import cmp
 from functools import cache
 from pathlib import Path
@@ -12,14 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bfrffusion.errors import PictureError, UsageError
-from bfrffusion.files import folded, identity
+from bfrffusion.errors import UsageError
+from bfrffusion.files import folded, identity, sha256_of
 from bfrffusion.jobs.ledger import Entry, Origin
 from bfrffusion.jobs.names import Task
 from bfrffusion.jobs.outputs import Outputs
 from bfrffusion.media import exif
 from bfrffusion.media.formats import CAMERA_RAW
-from bfrffusion.media.opening import opened, stored_size
+from bfrffusion.media.opening import stored_size
+from bfrffusion.media.reading import read_frames
 from bfrffusion.media.xmp import freshened
 
 _ENDINGS = ".xmp", ".json", ".aae", ".supplemental-metadata.json"  # the last is Google Takeout's
@@ -62,14 +62,14 @@ def _candidates(folder: Path) -> dict[str, Path]:
 
 def copy_sidecar(sidecar: Sidecar, task: Task, outputs: Outputs) -> list[str]:
     """Gives any notices. An earlier copy follows its source, unless someone has edited it."""
-    content, notices = _updated(sidecar.source, task.input, outputs.folder / task.name)
-    name, origin = sidecar.name, Origin(hashlib.sha256(content).hexdigest(), "")
+    name, result = sidecar.name, outputs.folder / task.name
     if identity(outputs.folder / name) == identity(sidecar.source):  # that one is the input's
         name = task.name.with_name(task.name.name + name.suffix)
-    path = outputs.folder / name
-    if path.is_file() and path.read_bytes() == content:
+    path, origin = outputs.folder / name, Origin(sha256_of(sidecar.source), sha256_of(result))
+    if (earlier := outputs.ledger.find(name)) and earlier.origin == origin:
         return []
-    if outputs.ledger.find(name):
+    content, notices = _updated(sidecar.source, task, result)
+    if earlier or (path.is_file() and path.read_bytes() == content):
         path.unlink()
     try:
         outputs.done(name, origin)
@@ -80,21 +80,21 @@ def copy_sidecar(sidecar: Sidecar, task: Task, outputs: Outputs) -> list[str]:
     return notices
 
 
-def _updated(sidecar: Path, source: Path, result: Path) -> tuple[bytes, list[str]]:
+def _updated(sidecar: Path, task: Task, result: Path) -> tuple[bytes, list[str]]:
     """The sidecar as it holds for the result, and any notice."""
-    content, orientation, size = sidecar.read_bytes(), 1, None
-    if not cmp(source, result, shallow=False):
-        with suppress(PictureError), opened(source) as image:  # a video is not turned
-            orientation = image.info.get("original_orientation") or exif.orientation(image)
-            if (now := stored_size(result)) != image.size or orientation != 1:
-                size = now
+    source, content, orientation, size = task.input, sidecar.read_bytes(), 1, None
+    if not task.is_video and not cmp(source, result, shallow=False):
+        with closing(read_frames(source)) as frames:
+            before = next(frames)
+        orientation, now = before.metadata.orientation, stored_size(result)
+        size = now if now != before.size or orientation != 1 else None
     kind, notices = sidecar.suffix.lower(), []
     if kind == ".xmp" and size:
         content = _updated_xmp(content, orientation)
     elif kind == ".json":
         with suppress(ValueError):  # what cannot be understood is kept as it is
-            before = json.loads(content)
-            if (after := _updated_json(before, source.name, result.name, size)) != before:
+            record = json.loads(content)
+            if (after := _updated_json(record, source.name, result.name, size)) != record:
                 content = json.dumps(after, ensure_ascii=False, indent=2).encode()
     elif kind == ".aae" and size:
         notices = [f"{sidecar.name} has Apple's edits, whose crop was made for the input's size."]

@@ -12,6 +12,7 @@ from PIL.ExifTags import IFD, Base, Interop
 
 Tags = dict[int, Any]
 _PREFIX, _HEADER = b"Exif\0\0", 8
+PHOTOSHOP_LAYERS = 37724
 _UNDEFINED = 7  # TIFF's type for plain bytes
 _LARGEST_BLOCK = 65533  # that a JPEG holds
 
@@ -26,15 +27,18 @@ UPRIGHT = {
     8: (False, 1),
 }
 
-# How the old file stored its pixels, and blocks that `Metadata` carries on their own.
-_STALE = {
+# How a TIFF stores its pixels.
+LAYOUT = {
     *range(254, 267),
     *range(273, 285),
-    *range(290, 298),
+    *range(290, 297),
     Base.Predictor,
     *range(320, 348),
-    *range(512, 529),
-    *range(530, 533),
+    *range(512, 533),
+}
+# How the old file stored its pixels, and blocks that `Metadata` carries on their own.
+_STALE = {
+    *LAYOUT,
     Base.ExifImageWidth,
     Base.ExifImageHeight,
     IFD.Interop,
@@ -42,7 +46,7 @@ _STALE = {
     Base.IPTCNAA,
     Base.ImageResources,
     Base.InterColorProfile,
-    37724,  # Photoshop's layers
+    PHOTOSHOP_LAYERS,
 }
 
 
@@ -51,6 +55,13 @@ def _exif(image: Image.Image) -> Image.Exif:
         return image.getexif()
     except Exception:  # a damaged block is no reason to refuse good pixels
         return Image.Exif()
+
+
+def stored_tag(image: Image.Image, tag: int) -> Any:
+    with suppress(
+        Exception
+    ):  # Pillow reads tags on demand, and the caller may have closed the file
+        return _exif(image).get(tag)
 
 
 def orientation(image: Image.Image) -> Any:

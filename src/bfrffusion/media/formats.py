@@ -11,19 +11,28 @@ FORMATS = {
     ".heic": "HEIF",
     ".heif": "HEIF",
     ".hif": "HEIF",
+    ".j2c": "J2K",
+    ".j2k": "J2K",
     ".jfif": "JPEG",
+    ".jp2": "JP2",
     ".jpe": "JPEG",
     ".jpeg": "JPEG",
+    ".jpf": "JP2",
     ".jpg": "JPEG",
+    ".jpx": "JP2",
+    ".jxl": "JXL",
     ".mpo": "JPEG",
+    ".pbm": "PNM",
+    ".pgm": "PNM",
     ".png": "PNG",
+    ".pnm": "PNM",
+    ".ppm": "PNM",
     ".tif": "TIFF",
     ".tiff": "TIFF",
     ".webp": "WEBP",
 }
-"""Pillow's name for the format of each extension."""
+"""The format of each extension, by Pillow's name where Pillow writes it. A PDF is no picture."""
 
-FORMAT_NAMES = sorted(set(FORMATS.values()))
 ANIMATED = "AVIF", "GIF", "PNG", "WEBP"
 
 VIDEO_FORMATS = {
@@ -41,6 +50,7 @@ VIDEO_FORMATS = {
     ".mpeg": "mpeg",
     ".mpg": "mpeg",
     ".mts": "mpegts",
+    ".ts": "mpegts",
     ".vob": "vob",
     ".webm": "webm",
     ".wmv": "asf",
@@ -48,8 +58,10 @@ VIDEO_FORMATS = {
 """FFmpeg's name for the container of each extension."""
 
 CAMERA_RAW = {".arw", ".cr2", ".cr3", ".crw", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"}
+CAMERA_RAW |= {".3fr", ".dcr", ".erf", ".iiq", ".kdc", ".mef", ".mos", ".mrw", ".nrw", ".rwl"}
+CAMERA_RAW |= {".sr2", ".srf", ".srw", ".x3f"}
 # Photographs that cannot be read must fail aloud, not be passed over like sidecar files.
-_UNREADABLE = {".jp2", ".jxl", ".pcd", ".pgm", ".ppm", ".psd", *CAMERA_RAW}
+_UNREADABLE = {".jxr", ".pcd", ".pct", ".pcx", ".psb", ".psd", ".tga", ".xcf", *CAMERA_RAW}
 
 
 def is_picture_name(name: str) -> bool:

@@ -1,8 +1,9 @@
 """A decoded picture, upright, in its own depth."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
@@ -10,6 +11,7 @@ from PIL import Image
 
 from bfrffusion.media.metadata import Metadata
 from bfrffusion.media.profiles import grey_to_srgb
+from bfrffusion.media.tiff_pages import StoredPage
 
 
 def to_floats(pixels: np.ndarray) -> np.ndarray:
@@ -30,6 +32,27 @@ def to_rgb(pixels: np.ndarray) -> np.ndarray:
 
 def to_8_bits(pixels: np.ndarray) -> np.ndarray:
     return pixels if pixels.dtype == np.uint8 else cv2.convertScaleAbs(pixels, alpha=1 / 257)
+
+
+def widened(values: np.ndarray, white: int) -> np.ndarray:
+    """Values from 0 to `white`, over the whole range of 8 bits, or of 16 if they need more."""
+    dtype = np.uint8 if white < 256 else np.uint16
+    if white in (255, 65535):
+        return values.astype(dtype, copy=False)
+    return to_integers(np.arange(65536) / white, dtype)[values.astype(dtype, copy=False)]
+
+
+def narrowed(pixels: np.ndarray, bits: int) -> np.ndarray:
+    """16-bit pixels as values of this many bits, which undoes `widened`."""
+    if bits in (8, 16):
+        return pixels
+    return np.linspace(0, 2**bits - 1, 65536).round().astype(np.uint16)[pixels]
+
+
+def unpremultiplied(channels: np.ndarray) -> np.ndarray:
+    """From colours that were multiplied by the last channel, their alpha."""
+    colours = channels[..., :-1] / channels[..., -1:].clip(1).astype(np.float32)
+    return np.dstack([to_integers(colours, channels.dtype), channels[..., -1]])
 
 
 def zoomed(size: tuple[int, int], zoom: float) -> tuple[int, int]:
@@ -53,13 +76,24 @@ class Picture:
     file: Path | None = None
     format: str | None = None
     """What `file` really holds, whatever its extension says."""
-    encoded: bytes | None = field(default=None, repr=False)
-    """The file as it was read, for as long as the pixels are its own."""
+    encoded: bytes | StoredPage | None = field(default=None, repr=False)
+    """The file or page as it was read, for as long as the pixels are its own."""
 
     @property
     def size(self) -> tuple[int, int]:
         """Width and height."""
         return self.pixels.shape[1], self.pixels.shape[0]
+
+    @property
+    def bits(self) -> int:
+        """Per sample: the input's own number, where that lay between 8 and 16."""
+        stored = self.metadata.storage.bits
+        return 8 if self.pixels.dtype == np.uint8 else stored if stored > 8 else 16
+
+    def noting(self, unread: Mapping[str, object], **changes: Any) -> Self:
+        """With changes to the metadata, and the names in `unread` whose values are true."""
+        names = *self.metadata.unread, *(name for name, present in unread.items() if present)
+        return replace(self, metadata=replace(self.metadata, unread=names, **changes))
 
     def rgb(self) -> np.ndarray:
         """`(height, width, 3)`, 8-bit."""
@@ -78,6 +112,12 @@ class Picture:
         if self.metadata.icc_profile:
             image.info["icc_profile"] = self.metadata.icc_profile
         return image
+
+    def with_palette(self, colours: int) -> Image.Image:
+        """Dithered, so that few colours make no bands."""
+        image = self.to_pillow().convert("RGB" if self.alpha is None else "RGBA")
+        palette = image.quantize(colours)
+        return image.quantize(palette=palette) if self.alpha is None else palette
 
     def resized(self, size: tuple[int, int]) -> Self:
         """A copy with pixels of its own, which prints at the same size."""

@@ -1,28 +1,19 @@
 """From a file, a Pillow image or an array to a `Picture`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageFile
-from PIL.ExifTags import Base
+from PIL import Image
 
 from bfrffusion.errors import PictureError
-from bfrffusion.media import exif
-from bfrffusion.media.deep import read_deep_colour
+from bfrffusion.media.decoding import from_array, from_pillow
 from bfrffusion.media.formats import ANIMATED
-from bfrffusion.media.metadata_reading import read_metadata
-from bfrffusion.media.opening import (
-    MOST_PIXELS,
-    TOO_LARGE,
-    explaining_faults,
-    frame_numbers,
-    opened,
-)
+from bfrffusion.media.frames import MOST_PIXELS, TOO_LARGE, Frame
+from bfrffusion.media.opening import explaining_faults, opened
 from bfrffusion.media.picture import Picture, resize
-from bfrffusion.media.profiles import SRGB, to_srgb
 
 Source = str | os.PathLike[str] | Image.Image | np.ndarray
 
@@ -33,30 +24,27 @@ def read_picture(source: Source, keep_encoded: bool = False) -> Picture:
     With `keep_encoded`, a picture that is saved unchanged is its file again, byte for byte.
     """
     if isinstance(source, np.ndarray):
-        return _from_array(source)
+        return from_array(source)
     if isinstance(source, Image.Image):
         name = getattr(source, "filename", "")
         with explaining_faults(name):
-            return replace(_from_pillow(source), file=Path(name) if name else None)
-    with opened(Path(source)) as image:
-        first, *more = frame_numbers(image)
-        if more:
-            raise PictureError(
-                f"holds {1 + len(more)} pages or frames, which only `bfrffusion restore` takes."
-            )
-        encoded = Path(source).read_bytes() if keep_encoded else None
-        return replace(_frame(image, first, Path(source)), encoded=encoded)
+            return replace(from_pillow(source), file=Path(name) if name else None)
+    with opened(path := Path(source)) as (format, frames):
+        if format == "PDF" or len(frames) > 1:
+            held = "a PDF" if format == "PDF" else f"holds {len(frames)} pages or frames"
+            raise PictureError(f"{held}, which only `bfrffusion restore` takes.")
+        encoded = path.read_bytes() if keep_encoded else None
+        return replace(_decoded(frames, 0, format, path), encoded=encoded)
 
 
-def read_frames(path: Path) -> Iterator[Picture]:
-    """Each page or frame, decoded when it is asked for."""
-    with opened(path) as image:
-        numbers = frame_numbers(image)
-        # An animation's writer holds every frame at once.
-        if image.format in ANIMATED and image.width * image.height * len(numbers) > MOST_PIXELS:
+def read_frames(path: Path) -> Generator[Picture]:
+    """Each page, frame or photograph in a PDF, decoded when it is asked for."""
+    with opened(path) as (format, frames):
+        # These formats' writers hold every frame at once.
+        if format in (*ANIMATED, "HEIF") and _pixels(frames) > MOST_PIXELS:
             raise PictureError(f"its frames together are {TOO_LARGE}")
-        for number in numbers:
-            yield _frame(image, number, path)
+        for number in range(len(frames)):
+            yield _decoded(frames, number, format, path)
 
 
 def read_face(path: Path, side: int) -> np.ndarray:
@@ -76,63 +64,15 @@ def require_square(picture: Picture) -> None:
         )
 
 
-def _frame(image: ImageFile.ImageFile, number: int, path: Path) -> Picture:
-    if number != image.tell():
-        image.seek(number)
-    picture = _from_pillow(image, read_deep_colour(image, path))
-    if image.format == "PNG":
-        picture.metadata.png_colour.update(_coded_colour(path))
-    return replace(picture, file=path, format="JPEG" if image.format == "MPO" else image.format)
+def _decoded(frames: list[Frame], number: int, format: str, path: Path) -> Picture:
+    picture = frames[number].decode()
+    storage = picture.metadata.storage
+    if not storage.format:  # only in a TIFF or PDF has each picture a size of its own
+        size = path.stat().st_size - len(picture.metadata.clip)
+        storage = replace(storage, format=format, bytes_per_pixel=size / _pixels(frames))
+    picture = picture.noting({}, storage=storage, is_document=frames[number].is_document)
+    return replace(picture, file=path, format=format)
 
 
-def _coded_colour(path: Path) -> dict[bytes, bytes]:
-    """The chunk by which a PNG says that it is HDR or Display P3, and which Pillow passes over."""
-    with path.open("rb") as file:
-        _, found, rest = file.read(2**16).partition(b"IDAT")[0].partition(b"\0\0\0\x04cICP")
-    return {b"cICP": rest[:4]} if found else {}
-
-
-def _from_pillow(image: Image.Image, channels: np.ndarray | None = None) -> Picture:
-    """`channels`, if given, stand in for the image's own pixels."""
-    stored_orientation = image.info.get("original_orientation") or exif.orientation(image)
-    image.load()  # this turns a TIFF upright, and drops its orientation
-    metadata = read_metadata(image, stored_orientation)
-    if image.mode in ("CMYK", "LAB"):
-        metadata = replace(metadata, icc_profile=SRGB.tobytes())
-    if channels is None:
-        channels = _channels(image)
-    mirror, turns = exif.UPRIGHT.get(exif.orientation(image), (False, 0))
-    upright = np.rot90(channels[:, ::-1] if mirror else channels, turns)
-    if exif.UPRIGHT.get(stored_orientation, (False, 0))[1] % 2 and metadata.dpi:
-        metadata = replace(metadata, dpi=metadata.dpi[::-1])
-    return replace(_from_array(upright), metadata=metadata)
-
-
-def _channels(image: Image.Image) -> np.ndarray:
-    """Grey or RGB, with alpha if there is any."""
-    if image.mode in ("I", "F"):
-        raise PictureError("32-bit pixels have no fixed white; save the picture with 8 or 16 bits.")
-    if image.mode.startswith("I;16"):
-        grey = np.asarray(image).astype(np.uint16)
-        if getattr(image, "tag_v2", {}).get(Base.PhotometricInterpretation) == 0:  # 0 is white
-            grey = ~grey
-        key = image.info.get("transparency")
-        return grey if key is None else np.dstack([grey, (grey != key) * np.uint16(65535)])
-    if image.mode == "CMYK":
-        image = to_srgb(image, image.info.get("icc_profile"))
-    mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    mode += "A" * image.has_transparency_data
-    return np.asarray(image if image.mode == mode else image.convert(mode))
-
-
-def _from_array(array: np.ndarray) -> Picture:
-    channels = np.atleast_3d(array)
-    shaped = array.ndim in (2, 3) and array.size > 0 and channels.shape[2] <= 4
-    if not shaped or array.dtype not in (np.uint8, np.uint16):
-        raise PictureError(
-            "A picture array is (height, width) or (height, width, 1 to 4 channels) of uint8 or"
-            f" uint16, but this is {array.shape} of {array.dtype}."
-        )
-    count = channels.shape[2]
-    pixels = np.ascontiguousarray(channels[..., :3] if count >= 3 else channels[..., 0])
-    return Picture(pixels, np.ascontiguousarray(channels[..., -1]) if count % 2 == 0 else None)
+def _pixels(frames: list[Frame]) -> int:
+    return sum(frame.size[0] * frame.size[1] for frame in frames)

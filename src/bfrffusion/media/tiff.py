@@ -1,63 +1,63 @@
 """Writing TIFF of any depth, a page at a time."""
 
 import io
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from PIL.ExifTags import IFD, Base
-from PIL.TiffImagePlugin import IFDRational, ImageFileDirectory_v2
+from PIL.ExifTags import Base
 
-from bfrffusion.media.exif import Tags
+from bfrffusion.media.compression import Step, steps_for, within_budget
+from bfrffusion.media.metadata import Storage
 from bfrffusion.media.metadata_writing import tags_for
 from bfrffusion.media.picture import Picture
+from bfrffusion.media.tiff_pages import StoredPage, write_pages
 
-# tifffile refuses these by number, since it cannot write what they point to, but not by name.
-_POINTERS = {IFD.Exif: "ExifTag", IFD.GPSInfo: "GPSTag"}
-_RESOLUTION = {Base.XResolution, Base.YResolution, Base.ResolutionUnit}
+_PAGE_OF_MANY = 2
 
 
 def write_tiff(pages: Iterable[Picture], path: Path) -> None:
+    """A page that is unchanged is copied."""
+    with path.open("wb") as file:
+        write_pages(
+            (p.encoded if isinstance(p.encoded, StoredPage) else _stored(p) for p in pages), file
+        )
+
+
+def _stored(picture: Picture) -> StoredPage:
     import tifffile  # slow to import, and most pictures are no TIFF
 
-    left_to_tifffile = tifffile.TIFF.TAG_FILTERED | _RESOLUTION
-    with tifffile.TiffWriter(path, byteorder="<") as writer:
-        for page in pages:
-            tags = tags_for(page.metadata, "TIFF")
-            extra = list(_typed({c: v for c, v in tags.items() if c not in left_to_tifffile}))
-            for code in _POINTERS.keys() & tags.keys():
-                end = writer.filehandle.seek(0, io.SEEK_END)
-                start = end + end % 2  # a directory begins on a word
-                writer.filehandle.write(
-                    bytes(end % 2) + _directory(tags[code], code).tobytes(start)
-                )
-                extra.append((_POINTERS[code], "I", 1, start, False))
-            writer.write(
-                page.channels(),
-                photometric="rgb" if page.pixels.ndim == 3 else "minisblack",
-                planarconfig="contig",
-                extrasamples=None if page.alpha is None else ["unassalpha"],
-                resolution=page.metadata.dpi,
-                metadata=None,
-                software=False,
-                extratags=extra,
-            )
+    storage = picture.metadata.storage.of("TIFF")
+    if picture.alpha is not None or picture.bits > 8:  # no JPEG or palette has these
+        storage = Storage(compressed=storage.compressed)
+    file = io.BytesIO(within_budget([picture], "TIFF", _encode, steps_for("TIFF", storage)))
+    with tifffile.TiffFile(file) as bare:
+        page = StoredPage.of(bare.pages.first, file)
+    tags = page.tags | tags_for(picture.metadata, "TIFF")
+    if Base.PageNumber in tags:
+        tags[Base.NewSubfileType] = _PAGE_OF_MANY
+    return replace(page, tags=tags)
 
 
-def _directory(tags: Tags, group: int | None = None) -> ImageFileDirectory_v2:
-    directory = ImageFileDirectory_v2(prefix=b"II", group=group)
-    directory.update(tags)
-    return directory
+def _encode(pictures: Sequence[Picture], step: Step) -> bytes:
+    """The pixels alone. Pillow's JPEG needs no extra, and tifffile has every depth."""
+    import tifffile
 
-
-def _typed(tags: Tags) -> Iterator[Any]:
-    """In tifffile's form, with the types that Pillow knows the tags to have."""
-    directory = _directory(tags)
-    for code, value in directory.items():
-        parts = value if isinstance(value, tuple) else (value,)
-        if isinstance(parts[0], bytes | str):
-            yield code, directory.tagtype[code], None, parts[0], False
-        else:
-            pairs = (p.limit_rational(2**31) if isinstance(p, IFDRational) else [p] for p in parts)
-            numbers = [number for pair in pairs for number in pair]
-            yield code, directory.tagtype[code], len(parts), numbers, False
+    (picture,), file = pictures, io.BytesIO()
+    if "colours" in step:
+        picture.with_palette(step["colours"]).save(file, "TIFF", compression="tiff_adobe_deflate")
+    elif "quality" in step:
+        image = picture.to_pillow()
+        image.convert("YCbCr" if image.mode == "RGB" else "L").save(file, "TIFF", **step)
+    else:
+        tifffile.imwrite(
+            file,
+            picture.channels(),
+            byteorder="<",
+            photometric="rgb" if picture.pixels.ndim == 3 else "minisblack",
+            planarconfig="contig",
+            extrasamples=None if picture.alpha is None else ["unassalpha"],
+            predictor=bool(step),
+            **step,
+        )
+    return file.getvalue()

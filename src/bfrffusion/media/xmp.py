@@ -17,29 +17,61 @@ _STALE = {
     _TIFF: {"Orientation", "ImageWidth", "ImageLength", "XResolution", "YResolution"},
     _EXIF: {"PixelXDimension", "PixelYDimension"},
     "http://ns.adobe.com/xap/1.0/": {"Thumbnails"},
-    # These point to data behind a phone's picture, which is not copied.
-    "http://ns.google.com/photos/1.0/container/": {"Directory"},
-    "http://ns.google.com/photos/1.0/camera/": {"MotionPhoto", "MicroVideo"},
+    "http://ns.adobe.com/hdr-gain-map/1.0/": {"Version"},  # its map is not copied
+}
+_CONTAINER = "http://ns.google.com/photos/1.0/container/"
+_ITEM = f"{_CONTAINER}item/"
+_CLIP = {
+    _CONTAINER: {"Directory"},
+    "http://ns.google.com/photos/1.0/camera/": {
+        f"{kind}{field}"
+        for kind in ("MotionPhoto", "MicroVideo")
+        for field in ("", "Version", "Offset", "PresentationTimestampUs")
+    },
 }
 
 
-def freshened(packet: bytes, orientation: int) -> bytes:
-    """Without stale sizes and thumbnails, and with named faces' regions where the faces now are."""
+def freshened(packet: bytes, orientation: int = 1, clip: int = 0) -> bytes:
+    """Without stale sizes and thumbnails, and with named faces' regions where the faces now are.
+
+    `clip` counts the bytes of a Motion Photo that will follow the picture.
+    """
     try:
         document = minidom.parseString(packet.strip(b"\0"))
     except ExpatError:  # what cannot be understood is kept as it is
         return packet
-    before = document.toxml()
+    before, stale = document.toxml(), _STALE if clip else _STALE | _CLIP
     for element in document.getElementsByTagName("*"):
         for namespace, name in list(element.attributes.keysNS()):
-            if name in _STALE.get(namespace or "", ()):
+            if name in stale.get(namespace or "", ()):
                 element.removeAttributeNS(namespace, name)
-        if element.localName in _STALE.get(element.namespaceURI or "", ()) and element.parentNode:
+        if element.localName in stale.get(element.namespaceURI or "", ()) and element.parentNode:
             element.parentNode.removeChild(element)
+    _list_only_the_clip(document, clip)
     if orientation in UPRIGHT:
         _turn_regions(document, *UPRIGHT[orientation])
     after = document.toxml()
     return packet if after == before else after.removeprefix('<?xml version="1.0" ?>').encode()
+
+
+def _list_only_the_clip(document: minidom.Document, clip: int) -> None:
+    """The directory lists what lies behind the picture, where gain and depth maps do not stay."""
+    for directory in document.getElementsByTagNameNS(_CONTAINER, "Directory"):
+        items = {}
+        for entry in directory.getElementsByTagNameNS("*", "li"):
+            fields = dict(_properties(entry, _ITEM))
+            role = fields["Semantic"].nodeValue if "Semantic" in fields else None
+            if role in ("Primary", "MotionPhoto"):
+                items[role] = fields
+            elif entry.parentNode:
+                entry.parentNode.removeChild(entry)
+        with suppress(KeyError, ValueError):
+            padding = max(0, clip - int(items["MotionPhoto"]["Length"].nodeValue))
+            if "Padding" in (primary := items["Primary"]):
+                primary["Padding"].nodeValue = str(padding)
+            elif padding and isinstance(role_field := primary["Semantic"], minidom.Attr):
+                name = f"{role_field.prefix}:Padding"
+                role_field.ownerElement.setAttributeNS(_ITEM, name, str(padding))
 
 
 def _turn_regions(document: minidom.Document, mirror: bool, turns: int) -> None:
