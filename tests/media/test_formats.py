@@ -258,15 +258,14 @@ def test_what_only_the_camera_understands_stays_whole(tmp_path, portrait, endian
     assert tiff[Base.UserComment][8:].decode("utf-16-le") == "Oma"
 
 
-def test_coded_colour_spaces_are_kept(tmp_path, portrait):
-    codes = {"color_primaries": 12, "transfer_characteristics": 13}
-    codes |= {"matrix_coefficients": 6, "full_range_flag": 1}
-    metadata = Metadata(png_colour={b"cICP": b"\x0c\x0d\0\x01"}, heif_colour=codes)
-    for suffix in (".png", ".heic"):
-        write_picture(Picture(portrait, None, metadata), tmp_path / f"a{suffix}")
-        write_picture(read_picture(tmp_path / f"a{suffix}"), tmp_path / f"b{suffix}")
-    assert read_picture(tmp_path / "b.png").metadata.png_colour == metadata.png_colour
-    assert codes.items() <= read_picture(tmp_path / "b.heic").metadata.heif_colour.items()
+@pytest.mark.parametrize("cicp", [(12, 13), (9, 16)], ids=["Display P3", "PQ"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_coded_colour_spaces_are_kept(tmp_path, cicp, dtype):
+    picture = Picture(np.full((32, 32, 3), 100, dtype), None, Metadata(cicp=cicp))
+    for suffix in (".png", ".heic", ".avif", ".jxl"):
+        write_picture(picture, tmp_path / f"a{suffix}")
+        assert read_picture(tmp_path / f"a{suffix}").metadata.cicp == cicp
+    assert b"cICP" + bytes([*cicp, 0, 1]) in (tmp_path / "a.png").read_bytes()
 
 
 def test_each_picture_of_a_heic_keeps_its_caption(cli, tmp_path):

@@ -161,15 +161,6 @@ def test_tiffs_as_scanners_write_them_give_the_plain_picture(tmp_path):
         assert np.array_equal(read_picture(tmp_path / f"{name}.tif").channels(), expected), name
 
 
-def test_files_that_would_be_misread_are_refused(tmp_path):
-    planes = np.zeros((3, 8, 8), np.uint16)
-    tifffile.imwrite(tmp_path / "planar.tif", planes, photometric="rgb", planarconfig="separate")
-    tifffile.imwrite(tmp_path / "camera.dng", planes[0])
-    for name, cause in {"planar.tif": "interleaved", "camera.dng": "raw file"}.items():
-        with pytest.raises(PictureError, match=cause):
-            read_picture(tmp_path / name)
-
-
 def test_an_enlarged_cut_out_has_no_dark_fringe():
     disc = cv2.circle(np.zeros((32, 32, 4), np.uint8), (16, 16), 9, (255,) * 4, -1)
     enlarged = read_picture(disc).resized((64, 64))

@@ -78,7 +78,7 @@ class SequenceWork:
     def _restore_page(self, page: Picture) -> Result:
         if page.metadata.is_document:
             self.notices["a 1-bit page stays as it is; to restore it, save it in grey."] = None
-            return Result(page, page, page, Plan(), [], aligned=False)
+            return Result(page, page, page, Plan([]), [], aligned=False)
         plan = self.planned.plan(self._frames + 1) if self.planned else None
         return self.restorer.restore_batch([page], [plan], self.options)[0]
 

@@ -58,9 +58,8 @@ def _exif(image: Image.Image) -> Image.Exif:
 
 
 def stored_tag(image: Image.Image, tag: int) -> Any:
-    with suppress(
-        Exception
-    ):  # Pillow reads tags on demand, and the caller may have closed the file
+    # Pillow reads tags on demand, and the caller may have closed the file.
+    with suppress(Exception):
         return _exif(image).get(tag)
 
 

@@ -70,6 +70,8 @@ def _decode(page: TiffPage, file: IO[bytes], path: Path, keep_stored: bool) -> P
     picture = _by_tifffile(page, file) if _suits_tifffile(page) else _by_pillow(page, path)
     if page.is_shaped:  # tifffile's note of the array's shape, which would be out of date
         picture.metadata.exif.pop(Base.ImageDescription, None)
+        if page.description != page.shaped_description:  # a caption, which Pillow passes over
+            picture.metadata.exif[Base.ImageDescription] = page.description.encode()
     indexed = page.photometric == PHOTOMETRIC.PALETTE or page.bitspersample < 8
     storage = Storage(
         "TIFF",

@@ -22,6 +22,8 @@ _SOUND = {
 }
 # FFmpeg lists these for Matroska, but cannot write them.
 _REAL_AUDIO = {"atrac3", "cook", "ra_288", "sipr"}
+# These begin with samples that a player must be told to skip.
+_PRIMED = {"aac", "opus"}
 
 
 class Tracks:
@@ -62,7 +64,9 @@ class Tracks:
             codec = stream.codec_context.codec.canonical_name
             begins = float((stream.start_time or 0) * stream.time_base)
             copy = codec in _SOUND.get(kind, {codec}) - _REAL_AUDIO
-            copy &= start is None or abs(begins - start) < _IN_STEP_SECONDS
+            copy &= start is None or (
+                abs(begins - start) < _IN_STEP_SECONDS and codec not in _PRIMED
+            )
         if copy:
             with suppress(ValueError):
                 return writer.add_stream_from_template(stream, opaque=True)
