@@ -83,8 +83,9 @@ class PublishedFile(ABC):
     def locate(self) -> Path:
         """Downloaded if need be. A file with the right hash cannot be out of date."""
         advice = f"Get {self.filename} another way and pass it with {self.option}."
-        path = self.on_disk()
-        if not (path and self._is_whole(path)) and not self._is_whole(path := self._fetch(advice)):
+        if (path := self.on_disk()) and self._is_whole(path):
+            return path
+        if not self._is_whole(path := self._fetch(advice)):
             raise ModelError(f"{path} does not have the published SHA-256 hash. {advice}")
         return path
 

@@ -64,9 +64,9 @@ class Damage:
             clumps = cv2.GaussianBlur(specks, (0, 0), rng.uniform(0.3, 1.2))
             x = x + (self.grain / clumps.std()) * clumps[..., None]
         if self.blotches:
-            specks = rng.standard_normal(x.shape, dtype=np.float32)
-            specks -= cv2.cvtColor(specks, cv2.COLOR_RGB2GRAY)[..., None]
-            clumps = cv2.GaussianBlur(specks, (0, 0), rng.uniform(0.7, 2.5))
+            tints = rng.standard_normal((*x.shape[:2], 3), dtype=np.float32)
+            tints -= cv2.cvtColor(tints, cv2.COLOR_RGB2GRAY)[..., None]
+            clumps = cv2.GaussianBlur(tints, (0, 0), rng.uniform(0.7, 2.5))
             x = x + (self.blotches / clumps.std()) * clumps
         if self.scan_lines:
             x = marks.scan_lines(x, self.scan_lines, rng)

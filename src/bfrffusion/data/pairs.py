@@ -1,6 +1,6 @@
 """Damaged and clean faces to train a restorer on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import cv2
@@ -14,7 +14,8 @@ from bfrffusion.data.stream import PairStream
 from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
 
-VARIATIONS = {
+Variation = Callable[[variations.Faces, np.random.Generator], variations.Faces]
+VARIATIONS: dict[str, tuple[Variation, float]] = {
     "recoloured": (variations.recoloured, 1),
     "misaligned": (variations.misaligned, 0.65),  # aligning a real face turns its JPEG blocks too
     "cut_off": (variations.cut_off, 0),
@@ -42,7 +43,7 @@ class FacePairs(PairStream):
     def vary(self, pictures: Sequence[np.ndarray], rng: np.random.Generator) -> list[np.ndarray]:
         if rng.random() < 0.5:
             pictures = [cv2.flip(face, 1) for face in pictures]
-        before, after = [], []
+        before, after = list[Variation](), list[Variation]()
         for name, (variation, early) in VARIATIONS.items():
             if rng.random() < self.shares.get(name, 0):
                 (before if rng.random() < early else after).append(variation)

@@ -81,7 +81,7 @@ def encode_jpeg2000(picture: Picture, step: Step, format: str = "JP2") -> bytes:
     if format == "J2K":
         return bytes(data)
     blocks = {_EXIF: pillow_options(metadata, format)["exif"][6:], _XMP: metadata.xmp}
-    added = [box(b"uuid", *pair) for pair in (blocks | {_IPTC: metadata.iptc}).items() if pair[1]]
+    added = [box(b"uuid", k, body) for k, body in (blocks | {_IPTC: metadata.iptc}).items() if body]
     signature, ftyp, header, codestream = boxes_in(data)
     resolution = b""
     if metadata.dpi:

@@ -114,6 +114,7 @@ def _components(space: Object | None) -> int:
 
 
 def _decode(stream: Object) -> Picture:
+    assert isinstance(stream, Stream)
     image = PdfImage(stream)
     format = next((_FORMATS[name] for name in image.filters if name in _FORMATS), "PNG")
     if format == "JP2":

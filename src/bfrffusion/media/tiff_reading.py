@@ -46,9 +46,9 @@ def tiff_frames(path: Path) -> Iterator[list[Frame]]:
 
 def _require_whole(tiff: TiffFile, pages: list[TiffPage]) -> None:
     """tifffile passes over the pages that a cut has taken."""
-    handle, order = tiff.filehandle, "little" if tiff.byteorder == "<" else "big"
-    handle.seek(tiff.pages.next_page_offset)
-    following = int.from_bytes(handle.read(tiff.tiff.offsetsize), order)
+    (handle := tiff.filehandle).seek(tiff.pages.next_page_offset or 0)
+    link = handle.read(tiff.tiff.offsetsize)
+    following = int.from_bytes(link, "little" if tiff.byteorder == "<" else "big")
     if not pages or following + 2 > handle.size or not all(page.dataoffsets for page in pages):
         raise EOFError("a page is missing")
 

@@ -106,7 +106,7 @@ class _DecodedSound:
         codec = "flac" if writer.format.name == "matroska" else "pcm_s16le"
         made = writer.add_stream(codec, rate, layout=source.codec_context.layout)
         assert isinstance(made, av.AudioStream)
-        if codec == "flac" and source.codec_context.format.name.startswith("s32"):
+        if codec == "flac" and (given := source.codec_context.format) and given.name[:3] == "s32":
             made.codec_context.format = "s32"
         self.made, self._first = made, round((start or 0) * rate)
         timing = "async=1:min_hard_comp=0.01" + (

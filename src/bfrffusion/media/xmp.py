@@ -71,6 +71,7 @@ def _list_only_the_clip(document: minidom.Document, clip: int) -> None:
                 primary["Padding"].nodeValue = str(padding)
             elif padding and isinstance(role_field := primary["Semantic"], minidom.Attr):
                 name = f"{role_field.prefix}:Padding"
+                assert role_field.ownerElement
                 role_field.ownerElement.setAttributeNS(_ITEM, name, str(padding))
 
 

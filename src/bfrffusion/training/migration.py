@@ -28,7 +28,8 @@ def with_adversarial_ratio(values: dict[str, Any]) -> dict[str, Any]:
 
 def migrated_recipe(stored: dict[str, Any]) -> dict[str, Any]:
     """A run's recipe, with every key of today's."""
-    return CompactRecipe(**_THEN_ABSENT | with_adversarial_ratio(stored)).model_dump(mode="json")
+    recipe = CompactRecipe.model_validate(_THEN_ABSENT | with_adversarial_ratio(stored))
+    return recipe.model_dump(mode="json")
 
 
 def load_if_of_first_format(checkpoint: Path, trainer: Trainer, clock: Clock) -> bool:
@@ -37,7 +38,7 @@ def load_if_of_first_format(checkpoint: Path, trainer: Trainer, clock: Clock) ->
     if not part_of(weights, "discriminator"):
         return False
     trainer.objective.model.load_state_dict(part_of(weights))
-    registered = [trainer.average, clock][: 2 if trainer.recipe.minutes else 1]
-    for number, part in enumerate(registered):
-        part.load_state_dict(torch.load(checkpoint / f"custom_checkpoint_{number}.pkl", "cpu"))
+    trainer.average.load_state_dict(torch.load(checkpoint / "custom_checkpoint_0.pkl", "cpu"))
+    if trainer.recipe.minutes:
+        clock.load_state_dict(torch.load(checkpoint / "custom_checkpoint_1.pkl"))
     return True
