@@ -2,7 +2,6 @@
 
 import zlib
 from dataclasses import dataclass, field
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,10 +67,9 @@ class PlannedFace:
 def _are_numbers(values: Any, shape: tuple[int, ...]) -> bool:
     cells = np.array(values, object)
     return cells.shape == shape and all(
-        isinstance(cell, Real)
+        isinstance(cell, int | float | np.integer | np.floating)
         and not isinstance(cell, bool)
-        and cell < _FARTHEST
-        and -cell < _FARTHEST
+        and -_FARTHEST < cell < _FARTHEST
         for cell in cells.flat
     )
 
