@@ -73,7 +73,7 @@ _NETWORKS = [
         BundledFile(
             _BUNDLED,
             "detector.safetensors",
-            "b12ca1ec029403762bc8bc4b776e7eebf1103b979e4dbaf48d437294ba99def5",
+            "3857e56a8c66e3439c4695ee3a4df1dde80183e5d0fecbf0c566a374a7e71f7e",
         ),
         builder="models.detector.network:Detector",
     ),
