@@ -53,7 +53,7 @@ def test_each_bad_input_gets_one_line_and_the_rest_goes_on(cli, album):
         "b-words.jpg": (b"hello", "not a picture"),
         "c-short.png": (good["face.png"][:9000], "cut short"),
         "d-short.jpg": (good["collar.jpg"][:-500], "cut short"),
-        "e-phone.heic": (b"\0\0\0\x18ftypheic", "known format"),
+        "e-phone.heic": (b"\0\0\0\x18ftypheic", "cut short"),
     }
     for name, (content, _) in bad.items():
         (album / name).write_bytes(content)

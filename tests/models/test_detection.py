@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import skimage.data
 
-from bfrffusion.data.detector_damage import halftone
+from bfrffusion.data.marks import halftone
 from bfrffusion.errors import ModelError
 from bfrffusion.faces.geometry import TEMPLATE, transform
 from bfrffusion.media.reading import read_picture

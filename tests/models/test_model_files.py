@@ -41,7 +41,7 @@ def hub(monkeypatch, tmp_path):
     """Stands in for the hub client: every repository is this folder. Lists what was asked for."""
     asked = []
 
-    def download(repository, revision, allow_patterns):
+    def download(repository, revision, allow_patterns, force_download):
         asked.append((repository, *allow_patterns))
         return tmp_path
 
@@ -58,6 +58,17 @@ def with_header(path, **changes):
     return changed
 
 
+def test_a_file_of_the_first_release_opens_as_the_network_that_it_was(tmp_path):
+    model, faces = awakened(Compact(SMALL)), torch.rand(1, 3, 64, 64)
+    settings = {"side": 64, "widths": [8, 8, 16], "damage_width": 4}
+    header = json.dumps({"format": 1, "kind": "compact", "settings": settings})
+    save_file(model.state_dict(), path := tmp_path / "old.safetensors", {"bfrffusion": header})
+    noise = torch.randn(1, *model.noise_shape)
+    mirrored = model.estimate(faces.flip(3), noise.flip(3)).flip(3)
+    both = (model.estimate(faces, noise) + mirrored) / 2
+    torch.testing.assert_close(load_model(path)(faces, noise), both)
+
+
 def test_a_file_carries_its_settings_and_version(tmp_path):
     model, faces = awakened(Compact(SMALL)), torch.rand(2, 3, 64, 64)
     save_model(model, path := tmp_path / "model.safetensors")
@@ -65,7 +76,9 @@ def test_a_file_carries_its_settings_and_version(tmp_path):
         assert json.loads(file.metadata()["bfrffusion"]) == {
             "format": 1,
             "kind": "compact",
-            "settings": {"side": 64, "widths": [8, 8, 16], "damage_width": 4},
+            "settings": {"side": 64, "widths": [8, 8, 16], "damage_width": 4}
+            | {"transformer_layers": 0, "transformer_width": 320}
+            | {"shape_blocks": 0, "both_views": True},
         }
     loaded = load_model(path).place(CPU, torch.float32)
     assert loaded.settings == SMALL

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from bfrffusion.cli.console import say
 from bfrffusion.cli.options import Overwrite, make_way
-from bfrffusion.files import identities
+from bfrffusion.files import check_output, identities
 
 
 def convert(
@@ -25,6 +25,8 @@ def convert(
     from bfrffusion.models.loading import load_model, locate_model
 
     source = locate_model(model)
-    make_way(output, overwrite, identities([source]))
-    save_model(load_model(source), output, torch.float16 if half else torch.float32)
+    check_output(output, overwrite, inputs := identities([source]))
+    network = load_model(source)
+    make_way(output, overwrite, inputs)
+    save_model(network, output, torch.float16 if half else torch.float32)
     say(f"Wrote {output} ({output.stat().st_size / 1e6:,.0f} MB).")

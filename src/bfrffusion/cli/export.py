@@ -23,6 +23,7 @@ def export(
     from bfrffusion.models.loading import load_model_of, locate_model
 
     file = locate_model(model)
+    network, sampling = load_model_of(Compact, file), Sampling(seed)
     make_way(output, overwrite, identities([file]))
-    export_onnx(load_model_of(Compact, file), output, Sampling(seed).seed)
+    export_onnx(network, output, sampling.seed)
     say(f"Wrote {output}")
