@@ -12,9 +12,9 @@ from bfrffusion.models.detector.proposals import Proposal, Propose, proposed_by,
 from bfrffusion.models.detector.pyramid import Pose, Pyramid, distinct
 from bfrffusion.models.detector.refining import Find, averaged, look
 
-_PRIOR = 0.5  # how much a proposal's own logit counts beside the refiner's
+_PRIOR = 0.25  # how much a proposal's own logit counts beside the refiner's
 _HOPELESS = -3.0, -0.5  # logits below which a find is dropped, after the first look and later ones
-_SURE = 1.5
+_SURE = 1.6
 _SAME_POSE = 0.15  # in sizes of a face
 _ALIGNED = Pose(0.5 + 0.55j, 0.64)  # a face on the FFHQ template, in sides of its picture
 _SETTLED, _MOST_LOOKS = 0.15, 5  # a correction that is small enough; it grows with each look
