@@ -142,7 +142,7 @@ def test_20_px_faces_in_a_large_picture_are_found(find, astronaut):
     head = cv2.resize(astronaut[30:210, 134:314], (40, 40), interpolation=cv2.INTER_AREA)
     for x, y in [(5, 5), (880, 1500), (3550, 2350)]:
         picture[y : y + 40, x : x + 40] = head
-    assert [face.box[2] <= 20 for face in find(picture)] == [True] * 3
+    assert [face.box[2] for face in find(picture)] == pytest.approx([20] * 3, abs=2)
 
 
 def test_a_large_blurred_face_is_found_once(find, portrait):

@@ -29,7 +29,7 @@ from bfrffusion.training.trainer import Trainer
 @pytest.fixture(scope="module")
 def small(vgg):
     model = ["model.side=64", "model.widths=[8, 8, 8]", "patch=32", f"vgg={vgg}"]
-    model += ["model.transformer_layers=1", "model.transformer_width=32"]
+    model += ["model.transformer_layers=1", "model.transformer_width=32", "model.shape_blocks=1"]
     run = ["steps=8", "batch_size=2", "checkpoint_every=2", "log_every=1", "validation_faces=2"]
     return [*model, *run, "model_dtype=float32", "mixed_precision=false"]
 

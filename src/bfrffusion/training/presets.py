@@ -24,6 +24,7 @@ _TABLE_V: dict[str, dict[str, Any]] = {
 }
 _ON_A_GPU: dict[str, Any] = {
     "start_from": "compact",
+    "model": {"transformer_layers": 6, "shape_blocks": 1},
     "perceptual_from": 0,
     "minutes": 9,
     "steps": 1_000_000,
