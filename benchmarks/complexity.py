@@ -30,4 +30,4 @@ with torch.device("meta"):
 
 # On the CPU, since it switches autocast off, which the meta device does not know.
 compact, face = Compact(BUNDLED), torch.zeros(1, 3, 512, 512)
-show("compact, both views", [compact], lambda: compact(face, torch.zeros(1, *compact.noise_shape)))
+show("compact", [compact], lambda: compact(face, torch.zeros(1, *compact.noise_shape)))
