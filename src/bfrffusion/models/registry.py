@@ -62,7 +62,7 @@ _NETWORKS = [
         BundledFile(
             _BUNDLED,
             "compact.safetensors",
-            "89783895b0797a473df4c009cedff47bf56630af24f5e5bd1f4cdb1e11255333",
+            "636987ef4ae06fb8d3443500f8b72bcfa77e7605ae0afea9e866d4dbcf19d63f",
         ),
         builder="models.compact.network:Compact",
     ),
