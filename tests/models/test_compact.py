@@ -7,7 +7,9 @@ import torch
 from helpers import CPU, awakened, psnr
 
 from bfrffusion.data.degradation import degrade
+from bfrffusion.data.marks import halftone
 from bfrffusion.devices import fast_dtype
+from bfrffusion.faces.descreening import screen_pitch
 from bfrffusion.media.reading import read_face
 from bfrffusion.media.tensors import to_batch
 from bfrffusion.models.compact.network import Compact, CompactSettings
@@ -118,6 +120,21 @@ def test_other_damage_gains_in_psnr(restorer, validation, damage):
     rng = np.random.default_rng(0)
     pairs = [(degrade(hq, damage, rng), hq) for _, hq in validation[:10]]
     assert np.mean([psnr(restored(restorer, lq), hq) - psnr(lq, hq) for lq, hq in pairs]) > 0.5
+
+
+@pytest.mark.parametrize("pitch", [4, 7, 10])
+def test_a_halftoned_face_loses_its_screen_and_keeps_its_tones(restorer, portrait, pitch):
+    face = cv2.resize(portrait, (512, 512))
+    printed = halftone(face, pitch, np.random.default_rng(pitch))
+    result = restored(restorer, printed)
+    assert psnr(result, face) > psnr(printed, face) + 12
+    assert result.mean() == pytest.approx(face.mean(), abs=3)
+
+
+def test_only_dots_are_taken_for_a_screen(astronaut):
+    stripes = astronaut * (0.8 + 0.2 * np.cos(np.arange(512))[:, None])
+    grain = astronaut + np.random.default_rng(0).normal(0, 40, (512, 512, 1))
+    assert [screen_pitch(face) for face in (astronaut, stripes, grain)] == [None] * 3
 
 
 def test_text_over_a_damaged_face_stays_intact(restorer, validation):

@@ -11,6 +11,7 @@ import torch
 from bfrffusion.devices import without_tf32
 from bfrffusion.faces import geometry
 from bfrffusion.faces.colour import anchor_colours
+from bfrffusion.faces.descreening import descreened
 from bfrffusion.faces.face import Face
 from bfrffusion.media.picture import Picture, to_floats, to_integers
 from bfrffusion.media.tensors import to_arrays, to_batch
@@ -57,8 +58,9 @@ def restore_faces(
         def report(share: float, start: int = start, count: int = len(batch)) -> None:
             progress((start + share * count) / len(wanted))
 
+        given = to_batch(crops if exact else [descreened(crop) for crop in crops])
         with torch.inference_mode(), without_tf32() if exact else nullcontext():
-            outputs = to_arrays(model.restore(to_batch(crops).to(model.device), sampling, report))
+            outputs = to_arrays(model.restore(given.to(model.device), sampling, report))
         for (number, face), crop, output in zip(batch, crops, outputs, strict=True):
             results[number].append(_finished(face, crop, output, exact))
     return results
