@@ -9,12 +9,14 @@ import numpy as np
 import torch
 from inputs import HEAD
 from spandrel.architectures.GFPGAN import GFPGAN
-from spandrel_extra_arches.architectures.CodeFormer import CodeFormer
 from timing import seconds_of
 
 from bfrffusion import Restorer
 from bfrffusion.devices import fast_dtype
 from bfrffusion.media.tensors import to_batch
+
+torch.jit.script = lambda function: function  # torch has dropped it, and CodeFormer still uses it
+from spandrel_extra_arches.architectures.CodeFormer import CodeFormer  # noqa: E402
 
 torch.set_grad_enabled(False)
 torch.set_flush_denormal(True)  # random weights must not be slowed by numbers near zero

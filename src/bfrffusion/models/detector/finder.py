@@ -59,7 +59,7 @@ class FaceFinder:
         view = Pose(_ALIGNED.centre * len(rgb), _ALIGNED.axis * len(rgb))
         (find,) = look(self.detector.refiner, Pyramid(rgb), [view], mirrored=True)
         offset = abs(view.from_picture(find.pose.centre)) + abs(np.log(find.pose.axis / view.axis))
-        return bool(find.logit > _HOPELESS[0] and offset < 0.5)
+        return bool(find.logit > 0 and offset < 0.5)
 
     @torch.inference_mode()
     def finds(self, pyramid: Pyramid) -> list[Find]:
