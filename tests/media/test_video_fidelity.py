@@ -187,7 +187,6 @@ def test_full_range_is_converted_for_a_codec_that_cannot_mark_it(tmp_path, suffi
         ("a.mpg", "mpeg2video", "yuv422p", {}, None, ("mpeg2video", "4:2:2"), None),
         ("a.avi", "mjpeg", "yuvj422p", {}, None, ("h264", "High 4:2:2"), None),
         ("a.mxf", "mpeg2video", "yuv422p", {}, ".mkv", ("h264", "High 4:2:2"), None),
-        ("a.mkv", "libx264", "yuv420p10le", {}, ".webm", ("av1", "Main"), None),
         ("a.mkv", "libx264", "gray", {}, None, ("h264", "High"), "yuv420p"),
     ],
 )
@@ -246,7 +245,7 @@ def hdr_clip(folder, codec):
 
 @pytest.mark.parametrize(
     ("codec", "suffix"),
-    [("libx265", suffix) for suffix in (".mp4", ".mkv", ".mts", ".webm", ".flv")]
+    [("libx265", suffix) for suffix in (".mp4", ".mkv", ".mts", ".flv")]
     + [("prores_ks", ".mov"), ("prores_ks", ".mkv"), ("prores_ks", ".mp4"), ("ffv1", ".mkv")],
 )
 def test_hdr_keeps_its_mastering_data(tmp_path, capfd, codec, suffix):

@@ -1,6 +1,5 @@
 """Choosing the encoder and the settings that keep the most of a video in a container."""
 
-import os
 import re
 from dataclasses import dataclass
 from fractions import Fraction
@@ -11,8 +10,6 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange
 
 from bfrffusion.media.video_reading import Survey
-
-os.environ.setdefault("SVT_LOG", "1")  # the AV1 encoder has no other way to be kept quiet
 
 _H264 = ["libx264", "libx264rgb"]
 _MODERN = ["libx264", "libx265"], [*_H264, "libx265"]
@@ -28,7 +25,8 @@ ENCODERS = {
     "mpeg": (["mpeg2video"], []),
     "mpegts": _MODERN,
     "vob": (["mpeg2video"], []),
-    "webm": (["libvpx-vp9", "libsvtav1"], ["libvpx-vp9"]),
+    # Not SVT-AV1: under root it gives its caller real-time priority, which stalls the machine.
+    "webm": (["libvpx-vp9"], ["libvpx-vp9"]),
 }
 """For each container that can be written, its lossy and its lossless encoders, the best first."""
 
@@ -38,7 +36,6 @@ _ARCHIVAL = {"ffv1", "huffyuv", "png", "qtrle", "utvideo", "v210"}
 _PRORES = ["Proxy", "LT", "Standard", "HQ", "4444", "XQ"]
 _DNXHR_BITS_A_PIXEL = {"dnxhr_lb": 0.7, "dnxhr_sq": 2.3, "dnxhr_hq": 3.5}
 _LOSSY = {
-    "libsvtav1": {"crf": "20", "preset": "8"},
     "libvpx-vp9": {"crf": "20", "cpu-used": "4", "row-mt": "1"},
     "libx264": {"crf": "16", "preset": "fast"},
     "libx265": {"crf": "16", "preset": "fast"},

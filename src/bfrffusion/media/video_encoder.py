@@ -17,7 +17,6 @@ from bfrffusion.media.video_reading import Survey
 
 _FINEST_AVI_TICK = Fraction(1, 600)
 _PARAMETER_OPTIONS = {
-    "libsvtav1": "svtav1-params",
     "libx264": "x264-params",
     "libx264rgb": "x264-params",
     "libx265": "x265-params",

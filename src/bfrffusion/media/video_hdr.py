@@ -5,12 +5,11 @@ import struct
 import av
 
 _LOST = ["its HDR mastering data"]
-# What each encoder calls the two, and whether it takes whole numbers of SMPTE ST 2086's units.
+# What each encoder calls the two.
 _PARAMETERS = {
-    "libsvtav1": ("mastering-display", "content-light", False),
-    "libx264": ("mastering-display", "cll", True),
-    "libx264rgb": ("mastering-display", "cll", True),
-    "libx265": ("master-display", "max-cll", True),
+    "libx264": ("mastering-display", "cll"),
+    "libx264rgb": ("mastering-display", "cll"),
+    "libx265": ("master-display", "max-cll"),
 }
 
 
@@ -24,8 +23,8 @@ def keep_hdr(
         return [], []
     given, context = source.codec_context, made.codec_context
     if names := _PARAMETERS.get(context.name):
-        display_name, light_name, whole = names
-        parameters = [f"{display_name}={_display(bytes(display), whole)}"] if display else []
+        display_name, light_name = names
+        parameters = [f"{display_name}={_display(bytes(display))}"] if display else []
         if light:
             parameters.append("{}={},{}".format(light_name, *struct.unpack_from("2I", light)))
         return parameters, []
@@ -41,11 +40,9 @@ def keep_hdr(
     return [], [] if in_header and holds else _LOST
 
 
-def _display(data: bytes, whole: bool) -> str:
+def _display(data: bytes) -> str:
     """From an AVMasteringDisplayMetadata, which starts with ten fractions."""
     values = [top / (bottom or 1) for top, bottom in struct.iter_unpack("2i", data[:80])]
-    if whole:
-        values = [
-            round(v * unit) for v, unit in zip(values, [50000] * 8 + [10000] * 2, strict=True)
-        ]
+    units = [50000] * 8 + [10000] * 2  # those of SMPTE ST 2086
+    values = [round(value * unit) for value, unit in zip(values, units, strict=True)]
     return "G({2},{3})B({4},{5})R({0},{1})WP({6},{7})L({9},{8})".format(*values)
