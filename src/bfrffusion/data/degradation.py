@@ -196,6 +196,18 @@ PRESETS = {
         grain=(0, 7),
         sharpening=(0, 0.8),
     ),
+    # A soft print, scanned so finely that its grain is sharp.
+    "grainy": Preset(
+        sigma=(1, 6),
+        scale=(1, 2),
+        noise=(0, 4),
+        quality=(75, 100),
+        shrink=cv2.INTER_AREA,
+        enlarge=cv2.INTER_CUBIC,
+        grain=(1.5, 11),
+        sharpening=(-0.6, 0.6),
+        blotches=(-5, 5),
+    ),
     "shaken": Preset(
         sigma=(0.5, 2),
         scale=(1, 4),

@@ -3,8 +3,9 @@
 import cv2
 import numpy as np
 
+from bfrffusion.data.cracks import cracked
 from bfrffusion.data.degradation import through_jpeg
-from bfrffusion.data.marks import halftone, scratched
+from bfrffusion.data.marks import halftone
 from bfrffusion.data.variations import SEPIA
 
 _LUMA = np.array([0.299, 0.587, 0.114])
@@ -27,7 +28,7 @@ def damaged_views(
             grain *= rng.uniform(2, 16) * tones[1, :3].sum()
             first = (first + grain).clip(0, 255).astype(np.uint8)
         if rng.random() < 0.2:
-            first = scratched(first, rng)
+            first = cracked(first, len(first) / 200, rng)
         if rng.random() < 0.3:
             first = through_jpeg(first, int(rng.integers(20, 80)))
     return [first, *others]

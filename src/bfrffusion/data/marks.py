@@ -1,6 +1,4 @@
-"""Damage that is neither blur nor plain noise: a printer's screen, scan lines and scratches."""
-
-from itertools import pairwise
+"""Damage that is neither blur nor plain noise: a printer's screen, and scan lines."""
 
 import cv2
 import numpy as np
@@ -33,24 +31,3 @@ def scan_lines(picture: np.ndarray, depth: float, rng: np.random.Generator) -> n
     lined[::2] = np.roll(picture[::2], rng.integers(-1, 2), 1) * (1 - depth)
     lined[1::2] *= 1 + depth
     return lined
-
-
-def scratched(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Crossed by a few wandering lines, mostly light ones, with specks of dust around them."""
-    side = max(rgb.shape[:2])
-    layer = np.zeros(rgb.shape[:2], np.uint8)
-    for _ in range(rng.integers(1, 4)):
-        headings = rng.uniform(0, 2 * np.pi) + rng.normal(0, rng.uniform(0, 0.3), 24).cumsum()
-        path = (np.exp(1j * headings) * side * rng.uniform(0.008, 0.04)).cumsum()
-        path += complex(*rng.uniform(0.2, 0.8, 2)) * side - path.mean()
-        points = np.column_stack([path.real, path.imag]).astype(np.int32).tolist()
-        width, shade = side * rng.uniform(0.002, 0.008), rng.uniform(110, 255)
-        for start, end in pairwise(points):
-            thickness = max(1, round(width * rng.uniform(0.6, 1.3)))
-            cv2.line(layer, start, end, [shade * rng.uniform(0.7, 1)], thickness, cv2.LINE_AA)
-    for centre in rng.integers(side, size=(rng.integers(12), 2)).tolist():
-        radius = round(side * rng.uniform(0.001, 0.006))
-        cv2.circle(layer, centre, radius, [rng.uniform(90, 255)], cv2.FILLED, cv2.LINE_AA)
-    cover = cv2.GaussianBlur(layer.astype(np.float32) / 255, (0, 0), side * rng.uniform(1e-3, 3e-3))
-    colour = rng.uniform(215, 255) if rng.random() < 0.8 else rng.uniform(0, 50)
-    return cv2.blendLinear(rgb, np.full_like(rgb, colour), 1 - cover, cover)

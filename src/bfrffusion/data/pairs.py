@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from bfrffusion.data import variations
+from bfrffusion.data.cracks import cracked
 from bfrffusion.data.degradation import DAMAGE_SIDE, degrade
-from bfrffusion.data.marks import scratched
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import PairStream
+from bfrffusion.faces.descreening import descreened
 from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
 
@@ -55,8 +56,12 @@ class FacePairs(PairStream):
         clean, *ready = pictures
         damaged = ready[0] if ready else clean
         if rng.random() < self.shares.get("scratched", 0):
-            damaged = scratched(damaged, rng)
-        pictures = [damaged if ready else degrade(damaged, kind, rng), clean]
+            damaged = cracked(damaged, len(damaged) / DAMAGE_SIDE * rng.uniform(1.3, 3.5), rng)
+        if not ready:
+            damaged = degrade(damaged, kind, rng)
+            if kind == "halftone":  # as restoring does before the model sees a face
+                damaged = descreened(damaged)
+        pictures = [damaged, clean]
         for variation in after:
             pictures = variation(pictures, rng)
         return [resize(face, (self.side, self.side)) for face in pictures]

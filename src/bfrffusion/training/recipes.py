@@ -111,13 +111,14 @@ class CompactRecipe(RestorerRecipe):
         "mild": 0.1,
         "paper": 0.27,
         "severe": 0.12,
-        "small": 0.07,
-        "scan": 0.11,
+        "small": 0.06,
+        "scan": 0.1,
+        "grainy": 0.04,
         "shaken": 0.02,
         "reposted": 0.05,
-        "tiny": 0.15,
+        "tiny": 0.14,
         "video": 0.04,
-        "halftone": 0.04,
+        "halftone": 0.03,
     }
     monochrome: Share = 0.15
     misaligned: Share = 0.6
@@ -125,7 +126,7 @@ class CompactRecipe(RestorerRecipe):
     lettered: Share = 0.03
     faded: Share = 0.06
     recoloured: Share = 0.6
-    scratched: Share = 0.06
+    scratched: Share = 0.08
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
     patch: Annotated[int, Field(ge=32)] = 128
