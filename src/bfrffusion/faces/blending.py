@@ -1,12 +1,12 @@
 """Putting restored faces back into their picture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from bfrffusion.faces.geometry import footprint, transform, translation, warp
-from bfrffusion.media.picture import to_floats, to_integers
 
 _MASK_SIDE = 128  # masks are smooth, so they are drawn small and enlarged
 _PIXELS_AT_ONCE = 2_000_000
@@ -45,6 +45,21 @@ def blend_mask(own: np.ndarray, others: Sequence[np.ndarray], side: int) -> np.n
     return cv2.resize(mask.astype(np.float32), (side, side))
 
 
+def within_reach[Box: Sequence[float]](
+    boxes: Sequence[Box], to_crop: np.ndarray, side: int
+) -> tuple[Box, ...]:
+    """The boxes that can matter to `outside_of`, and perhaps a few more."""
+    to_picture = np.linalg.inv(_to_unit(side) @ to_crop)
+    # Half the crop's extent, with more than enough for the margin.
+    middle, reach = to_picture[:2, 2], 1.1 * np.abs(to_picture[:2, :2]).sum(1) + 3
+
+    def is_near(box: Box) -> bool:
+        corner, sides = np.reshape(box, (2, 2))
+        return bool((abs(corner + sides / 2 - middle) < reach + (0.5 + _BOX_FEATHER) * sides).all())
+
+    return tuple(filter(is_near, boxes))
+
+
 def outside_of(boxes: Sequence[Sequence[float]], to_crop: np.ndarray, side: int) -> np.ndarray:
     """A mask of a crop, `(side, side)`: zero within these boxes of the picture, and one far off."""
     to_picture = np.linalg.inv(_to_unit(side) @ to_crop)
@@ -58,6 +73,50 @@ def outside_of(boxes: Sequence[Sequence[float]], to_crop: np.ndarray, side: int)
     return cv2.resize(mask, (side, side))
 
 
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """Part of a face, resampled for one canvas. Adding it is quick at any strength."""
+
+    place: tuple[slice, slice]
+    change: np.ndarray
+    """What full strength adds, with 1 as white."""
+    cover: np.ndarray | None
+    """The share of the canvas that full strength takes away, if any."""
+
+    def add_to(self, canvas: np.ndarray, strength: float = 1) -> None:
+        region, white = canvas[self.place], np.iinfo(canvas.dtype).max
+        change = self.change if self.cover is None else self.change - self.cover * region / white
+        depth = cv2.CV_8U if canvas.dtype == np.uint8 else cv2.CV_16U
+        region[...] = cv2.addWeighted(region, 1, change, strength * white, 0, dtype=depth)
+
+
+def layers(
+    shape: tuple[int, ...],
+    to_canvas: np.ndarray,
+    mask: np.ndarray,
+    restored: np.ndarray,
+    original: np.ndarray | None,
+) -> Iterator[Layer]:
+    """A restored RGB crop, for a grey or RGB canvas of this shape.
+
+    Given the `original` crop, only what the model changed is added, so the picture keeps any
+    detail finer than the crop. Without it, the crop replaces what is there.
+    """
+    side, is_grey = len(mask), len(shape) == 2
+    left, top, right, bottom = footprint(to_canvas, (side, side), (shape[1], shape[0]))
+    crop = restored if original is None else restored - original
+    if is_grey:
+        crop = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
+    rows = max(1, _PIXELS_AT_ONCE // max(1, right - left))  # a close-up may fill 50 megapixels
+    for start in range(top, bottom, rows):
+        end = min(start + rows, bottom)
+        to_region, size = translation(-left, -start) @ to_canvas, (right - left, end - start)
+        weight = warp(mask, to_region, size, cv2.BORDER_REPLICATE).clip(0, 1)
+        weight = weight if is_grey else weight[..., None]
+        change = warp(crop, to_region, size) * weight
+        yield Layer(np.s_[start:end, left:right], change, weight if original is None else None)
+
+
 def paste(
     canvas: np.ndarray,
     to_canvas: np.ndarray,
@@ -65,25 +124,6 @@ def paste(
     restored: np.ndarray,
     original: np.ndarray | None,
 ) -> None:
-    """Blend a restored RGB crop into a grey or RGB `canvas`, in place.
-
-    Given the `original` crop, only what the model changed is added, so the picture keeps any
-    detail finer than the crop. Without it, the crop replaces what is there.
-    """
-    side = len(mask)
-    left, top, right, bottom = footprint(
-        to_canvas, (side, side), (canvas.shape[1], canvas.shape[0])
-    )
-    layer = restored if original is None else restored - original
-    if canvas.ndim == 2:
-        layer = cv2.cvtColor(layer, cv2.COLOR_RGB2GRAY)
-    rows = max(1, _PIXELS_AT_ONCE // max(1, right - left))  # a close-up may fill 50 megapixels
-    for start in range(top, bottom, rows):
-        region = canvas[start : min(start + rows, bottom), left:right]
-        to_region, size = translation(-left, -start) @ to_canvas, (right - left, len(region))
-        weight = warp(mask, to_region, size, cv2.BORDER_REPLICATE).clip(0, 1)
-        change, before = warp(layer, to_region, size), to_floats(region)
-        if original is None:
-            change -= before
-        change *= weight if canvas.ndim == 2 else weight[..., None]
-        region[...] = to_integers(before + change, canvas.dtype)
+    """Blend a crop into `canvas`, in place; `layers` explains the rest."""
+    for layer in layers(canvas.shape, to_canvas, mask, restored, original):
+        layer.add_to(canvas)
