@@ -23,9 +23,8 @@ for module in pkgutil.walk_packages(bfrffusion.__path__, "bfrffusion."):
     if module.name != "bfrffusion.__main__":
         importlib.import_module(module.name)
 
-from gradio.analytics import analytics_enabled
 from huggingface_hub.constants import HF_HUB_DISABLE_TELEMETRY
-print(json.dumps([calls, analytics_enabled(), not HF_HUB_DISABLE_TELEMETRY]))
+print(json.dumps([calls, not HF_HUB_DISABLE_TELEMETRY]))
 """
 # onnxruntime reports from native code, so this only looks at what it would find on import.
 WATCH_ONNXRUNTIME = """
@@ -52,7 +51,7 @@ def output_of(script, *arguments):
 
 @pytest.mark.slow
 def test_importing_every_module_connects_nowhere_and_leaves_reporting_off():
-    assert json.loads(output_of(IMPORT_EVERYTHING)) == [[], False, False]
+    assert json.loads(output_of(IMPORT_EVERYTHING)) == [[], False]
 
 
 def test_onnxruntime_is_told_not_to_report_before_it_is_imported(tmp_path):

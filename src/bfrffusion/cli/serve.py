@@ -21,6 +21,9 @@ def serve(
         int | None, Option(min=1, max=65535, help="Default: the first free one from 7860.")
     ] = None,
     max_upload: Annotated[int, Option(min=1, help="Largest file, in megabytes.")] = 100,
+    idle_minutes: Annotated[
+        int, Option(min=1, help="Delete a visitor's photos after this long with the page closed.")
+    ] = 60,
     model: Model = "compact",
     device: Device = "auto",
     seed: Seed = Sampling.seed,
@@ -32,6 +35,8 @@ def serve(
     with needs_extra("web"):
         from bfrffusion.web.server import serving
     from bfrffusion.pipeline.restorer import Restorer
+    from bfrffusion.web.albums import Limits
+    from bfrffusion.web.catalogue import Catalogue
 
     restorer = Restorer.load(
         model, device, seed=seed, steps=steps, sampler=sampler, detector=detector
@@ -39,7 +44,8 @@ def serve(
     _ = restorer.detector  # fail now, not at the first photo
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # these too must remove the photos
         signal.signal(getattr(signal, name), signal.default_int_handler)
-    with suppress(KeyboardInterrupt), serving(restorer, host, port, max_upload) as address:
+    catalogue, limits = Catalogue(restorer, model), Limits(max_upload, idle_minutes)
+    with suppress(KeyboardInterrupt), serving(catalogue, limits, host, port) as address:
         say(f"Open {address} in a browser. Ctrl-C stops.")
         while True:
             time.sleep(3600)
