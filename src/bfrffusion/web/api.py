@@ -25,7 +25,7 @@ from bfrffusion.web.photo import Photo, Version
 from bfrffusion.web.uploads import Uploads, file_name
 
 _LARGEST_EDIT = 2 * 10**6  # bytes
-_STATUS = {NoSuchPhotoError: 404, NoRoomError: 413}
+_STATUS: dict[type[Exception], int] = {NoSuchPhotoError: 404, NoRoomError: 413}
 
 
 class Api:
