@@ -1,5 +1,6 @@
 """Fetching published weights, and checking them against their hashes."""
 
+import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -48,6 +49,13 @@ def _download(
         ) from error
 
 
+def download_folder() -> Path:
+    """For files from the web: where PyTorch keeps its own, which TORCH_HOME moves."""
+    from torch import hub
+
+    return Path(hub.get_dir(), "checkpoints")
+
+
 @dataclass(frozen=True)
 class Provenance:
     """Which weights gave a figure."""
@@ -82,12 +90,15 @@ class PublishedFile(ABC):
 
     def locate(self) -> Path:
         """Downloaded if need be. A file with the right hash cannot be out of date."""
-        advice = f"Get {self.filename} another way and pass it with {self.option}."
         if (path := self.on_disk()) and self._is_whole(path):
             return path
+        advice = self._advice()
         if not self._is_whole(path := self._fetch(advice)):
             raise ModelError(f"{path} does not have the published SHA-256 hash. {advice}")
         return path
+
+    def _advice(self) -> str:
+        return f"Get {self.filename} another way and pass it with {self.option}."
 
     def _is_whole(self, path: Path) -> bool:
         return not self.sha256 or sha256_of(path) == self.sha256
@@ -129,16 +140,32 @@ class HubFile(PublishedFile):
         return path
 
 
+@dataclass(frozen=True)
 class WebFile(PublishedFile):
-    """`place` is the address of a folder. The file is kept where PyTorch keeps its own."""
+    """`place` is the address of a folder."""
+
+    md5: str | None = None
+    """For a file of which no SHA-256 is known."""
 
     def on_disk(self) -> Path | None:
         return path if (path := self._path()).is_file() else None
 
     def _path(self) -> Path:
-        from torch import hub
+        return download_folder() / self.filename
 
-        return Path(hub.get_dir(), "checkpoints", self.filename)
+    def _advice(self) -> str:
+        state = "in place of the damaged " if self.on_disk() else "at "
+        return (
+            f"Get the file another way, and put it {state}{self._path()}"
+            f" or pass it with {self.option}."
+        )
+
+    def _is_whole(self, path: Path) -> bool:
+        if not self.md5:
+            return super()._is_whole(path)
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+        return digest.hexdigest() == self.md5
 
     def _fetch(self, advice: str) -> Path:
         from http.client import HTTPException, IncompleteRead  # --help imports this module
@@ -150,7 +177,9 @@ class WebFile(PublishedFile):
                 with atomic(path) as partial:
                     _retrieve(url, partial, self.filename)
                     if not self._is_whole(partial):
-                        raise OSError("it does not have the published SHA-256 hash")
+                        raise OSError(
+                            f"it lacks the published {'MD5' if self.md5 else 'SHA-256'} hash"
+                        )
                 return path
             except (OSError, HTTPException) as error:
                 fault = error

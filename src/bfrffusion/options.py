@@ -16,6 +16,8 @@ class Sampling:
     seed: int = 0
     steps: int = 50
     sampler: str = "ddim"
+    fidelity: float = 0.5
+    """CodeFormer's weight: 0 gives the best-looking face, and 1 the closest to the input."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
@@ -26,6 +28,8 @@ class Sampling:
             )
         if self.sampler not in SAMPLERS:
             raise UsageError(f"The sampler must be {' or '.join(SAMPLERS)}, not '{self.sampler}'.")
+        if not 0 <= self.fidelity <= 1:
+            raise UsageError(f"The fidelity must be from 0 to 1, not {self.fidelity:g}.")
 
 
 @dataclass(frozen=True)

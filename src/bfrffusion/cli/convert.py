@@ -6,8 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Overwrite, make_way
-from bfrffusion.files import check_output, identities
+from bfrffusion.cli.options import Overwrite
+from bfrffusion.cli.output_file import OutputFile
+from bfrffusion.errors import UsageError
 
 
 def convert(
@@ -25,8 +26,10 @@ def convert(
     from bfrffusion.models.loading import load_model, locate_model
 
     source = locate_model(model)
-    check_output(output, overwrite, inputs := identities([source]))
+    file = OutputFile(output, overwrite, [source])
     network = load_model(source)
-    make_way(output, overwrite, inputs)
-    save_model(network, output, torch.float16 if half else torch.float32)
+    if not network.convertible:
+        raise UsageError(f"{model} runs from its makers' file as it is, and cannot be converted.")
+    with file.writing() as partial:
+        save_model(network, partial, torch.float16 if half else torch.float32)
     say(f"Wrote {output} ({output.stat().st_size / 1e6:,.0f} MB).")

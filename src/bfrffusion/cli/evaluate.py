@@ -1,6 +1,5 @@
 """`bfrffusion evaluate`."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from bfrffusion.cli.console import print_table, say, tracked
-from bfrffusion.cli.options import ArcFaceFile, Device, Overwrite, make_way, network_file
+from bfrffusion.cli.options import ArcFaceFile, Device, Overwrite, network_file
+from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.errors import UsageError, needs_extra
-from bfrffusion.files import identities, starts_with
+from bfrffusion.files import starts_with
 
 if TYPE_CHECKING:
     from bfrffusion.evaluation.summary import Evaluation
@@ -79,7 +79,7 @@ def evaluate(
     networks = {"lpips": vgg, "fid": inception, "deg": arcface, "lmd": landmarks}
     pictures = (file for files in subjects.files.values() for file in files)
     inputs = [*pictures, *filter(None, (groups, fid_against, *networks.values()))]
-    _check_outputs({**reports, "statistics": save_statistics}, overwrite, inputs)
+    files = _output_files({**reports, "statistics": save_statistics}, overwrite, inputs)
 
     with needs_extra("eval"):
         from bfrffusion.devices import choose_device
@@ -108,21 +108,26 @@ def evaluate(
     evaluation = summarise(subjects, chosen, measured, breakdowns, fid_against)
     _show(evaluation)
     if save_statistics and measured.fid_standard:
-        measured.fid_standard.save(save_statistics)
+        with files[save_statistics].writing() as partial:
+            measured.fid_standard.save(partial)
     for path, write in writers.items():
-        write(evaluation, path)
+        with files[path].writing() as partial:
+            write(evaluation, partial)
 
 
-def _check_outputs(outputs: dict[str, Path | None], overwrite: bool, inputs: list[Path]) -> None:
+def _output_files(
+    outputs: dict[str, Path | None], overwrite: bool, inputs: list[Path]
+) -> dict[Path, OutputFile]:
     paths = {kind: path for kind, path in outputs.items() if path}
     if len({path.resolve() for path in paths.values()}) < len(paths):
         raise UsageError("Each kind of output needs a file of its own.")
-    protected = identities(inputs)
-    for kind, path in paths.items():
-        make_way(path, overwrite, protected, starts_with(path, *_REPORTS.get(kind, [])))
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise UsageError(f"{path} cannot be written, since {folder} takes no new files.")
+    return {
+        path: OutputFile(path, overwrite, inputs, _is_report(kind)) for kind, path in paths.items()
+    }
+
+
+def _is_report(kind: str) -> Callable[[Path], bool]:
+    return lambda path: starts_with(path, *_REPORTS.get(kind, []))
 
 
 def _show(evaluation: Evaluation) -> None:

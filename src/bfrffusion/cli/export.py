@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Model, Overwrite, Seed, make_way
-from bfrffusion.files import identities
+from bfrffusion.cli.options import Model, Overwrite, Seed
+from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.options import Sampling
 
 
@@ -22,8 +22,8 @@ def export(
     from bfrffusion.models.compact.network import Compact
     from bfrffusion.models.loading import load_model_of, locate_model
 
-    file = locate_model(model)
-    network, sampling = load_model_of(Compact, file), Sampling(seed)
-    make_way(output, overwrite, identities([file]))
-    export_onnx(network, output, sampling.seed)
+    sampling, source = Sampling(seed), locate_model(model)
+    file = OutputFile(output, overwrite, [source])
+    with file.writing() as partial:
+        export_onnx(load_model_of(Compact, source), partial, sampling.seed)
     say(f"Wrote {output}")

@@ -6,9 +6,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from bfrffusion.cli.console import progress_bar, say
-from bfrffusion.cli.options import Device, Overwrite, Sampler, Seed, Steps, make_way
+from bfrffusion.cli.options import Device, Overwrite, Sampler, Seed, Steps
+from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.errors import needs_extra
-from bfrffusion.files import check_output, identities
 from bfrffusion.media.formats import format_of
 from bfrffusion.options import Sampling
 
@@ -25,7 +25,7 @@ def features(
 ) -> None:
     """Draw MFEM's feature maps across time steps and resolutions (the paper's Fig. 3)."""
     sampling, format = Sampling(seed, steps, sampler), format_of(output.suffix)
-    check_output(output, overwrite, inputs := identities([face]))
+    file = OutputFile(output, overwrite, [face, Path(model)])
     with needs_extra("paper"):
         from bfrffusion.models.bfrffusion.feature_maps import feature_maps
     from bfrffusion.media.reading import read_face
@@ -45,6 +45,6 @@ def features(
         [(f"F{m.block}, {len(m.values)} px, t = {m.step}", heat_map(m.values)) for m in maps]
         for maps in rows
     ]
-    make_way(output, overwrite, inputs)
-    write_picture(sheet([[("Input", pixels), *maps] for maps in tiles]), output, format)
+    with file.writing() as partial:
+        write_picture(sheet([[("Input", pixels), *maps] for maps in tiles]), partial, format)
     say(f"Wrote {output}.")

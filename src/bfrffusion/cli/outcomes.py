@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from bfrffusion.cli.console import count, progress_bar, say
+from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.errors import DiskFullError
 from bfrffusion.jobs.job import Job
 from bfrffusion.jobs.report import Outcome, is_restored, write_report
@@ -14,7 +15,7 @@ from bfrffusion.processes import ProcessGroup
 _INTERRUPTED = 130  # as shells report Ctrl-C
 
 
-def run_job(job: Job, processes: ProcessGroup, report: Path | None) -> int:
+def run_job(job: Job, processes: ProcessGroup, report: OutputFile | None) -> int:
     """Gives the exit status."""
     start, tally, entries = time.monotonic(), Counter[str](), list[tuple[int, str]]()
     tasks, status = job.names.tasks, 0
@@ -24,8 +25,6 @@ def run_job(job: Job, processes: ProcessGroup, report: Path | None) -> int:
         if processes.is_main:
             waiting = f"Waiting for another command that is writing to {job.outputs.folder}."
             stack.enter_context(job.outputs.claimed(job.names.subfolders(), lambda: say(waiting)))
-            if report:
-                write_report([], report)  # if it cannot be written, say so before the work
         processes.gather([])
         try:
             with progress_bar(shown=processes.is_main) as bar:
@@ -59,7 +58,8 @@ def run_job(job: Job, processes: ProcessGroup, report: Path | None) -> int:
                     " To restore again with the newer one, add --overwrite."
                 )
             if report:
-                write_report((entry for _, entry in sorted(entries)), report)
+                with report.writing() as partial:
+                    write_report((entry for _, entry in sorted(entries)), partial)
     return status or int(tally["failed"] > 0)
 
 

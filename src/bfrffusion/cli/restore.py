@@ -5,18 +5,19 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
+from bfrffusion.cli.console import say
 from bfrffusion.cli.options import (
     Detector,
     Device,
+    Fidelity,
     Model,
     Overwrite,
     Sampler,
     Seed,
     Steps,
-    make_way,
 )
+from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.errors import UsageError
-from bfrffusion.files import identities
 from bfrffusion.jobs.ledger import Ledger
 from bfrffusion.jobs.names import Names, is_input_name
 from bfrffusion.media.formats import format_of, is_video_name
@@ -32,6 +33,7 @@ def restore(
         Path, Option("-o", "--output", file_okay=False, help="Folder for the results.")
     ],
     model: Model = "compact",
+    fidelity: Fidelity = Sampling.fidelity,
     scale: Annotated[
         float | None,
         Option(
@@ -74,8 +76,7 @@ def restore(
     sampler: Sampler = Sampling.sampler,
     detector: Detector = None,
     upscaler: Annotated[
-        Path | None,
-        Option(exists=True, dir_okay=False, help="A spandrel model, for the background."),
+        str | None, Option(help="For the background: realesrgan, or a file that spandrel loads.")
     ] = None,
 ) -> None:
     """Restore the faces in pictures and videos. Results keep their names, subfolders and formats.
@@ -83,12 +84,11 @@ def restore(
     The same command goes on where it was stopped.
     """
     options = Options(scale, aligned, strength, only_center_face)
-    Sampling(seed, steps, sampler)  # a wrong call is refused before anything is loaded
+    Sampling(seed, steps, sampler, fidelity)  # a wrong call is refused before anything is loaded
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
     pillow_format = format_of(suffix) if suffix and not is_video_name(f"a{suffix}") else None
-    if report:
-        files = filter(None, [upscaler, detector, plan])
-        _check_report(report, output, overwrite, [*inputs, Path(model), *files])
+    files = [Path(file) for file in (*inputs, model, upscaler, detector, plan) if file]
+    report_file = _report_file(report, output, overwrite, files) if report else None
     names = Names(inputs, output, suffix)
     if not names.tasks:
         raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
@@ -102,12 +102,13 @@ def restore(
     from bfrffusion.jobs.job import Job
     from bfrffusion.jobs.outputs import Outputs
     from bfrffusion.jobs.settings import fingerprint
-    from bfrffusion.models.loading import locate_model
+    from bfrffusion.models.loading import locate_model, locate_upscaler
     from bfrffusion.pipeline.restorer import Restorer
     from bfrffusion.processes import ProcessGroup
 
     tune_allocator()
     processes, model_file = ProcessGroup(device), locate_model(model)
+    upscaler_file = locate_upscaler(upscaler) if upscaler else None
     restorer = Restorer.load(
         model_file,
         str(processes.device),
@@ -115,25 +116,30 @@ def restore(
         seed=seed,
         steps=steps,
         sampler=sampler,
+        fidelity=fidelity,
         detector=detector,
-        upscaler=upscaler,
+        upscaler=upscaler_file,
         compile=compile,
     )
+    if fidelity != Sampling.fidelity and "fidelity" not in restorer.model.sampling_options:
+        say(f"{model} ignores --fidelity; --strength weakens any model.", problem=True)
     if not aligned:
         _ = restorer.detector  # fail once now, not once for each picture
-    settings, former, bundled = fingerprint(restorer, options, pillow_format, model_file, upscaler)
+    settings, former, bundled = fingerprint(
+        restorer, options, pillow_format, model_file, upscaler_file
+    )
     ledger, sources = Ledger(output), (task.input for task in names.tasks)
     ledger.rename_settings(former, settings)
     outputs = Outputs(ledger, overwrite, sources, inputs, bundled)
     job = Job(
         restorer, options, settings, names, outputs, pillow_format, compare, save_faces, plans
     )
-    raise Exit(run_job(job, processes, report))
+    raise Exit(run_job(job, processes, report_file))
 
 
-def _check_report(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> None:
+def _report_file(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> OutputFile:
     from bfrffusion.jobs.report import is_unedited_report
 
     if is_input_name(report.name) or output.resolve().is_relative_to(report.resolve()):
         raise UsageError(f"The report is a JSON file, so it cannot be {report}.")
-    make_way(report, overwrite, identities(inputs), is_unedited_report(report))
+    return OutputFile(report, overwrite, inputs, is_unedited_report)

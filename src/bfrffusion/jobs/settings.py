@@ -38,7 +38,10 @@ def fingerprint(
 
     def digest(options: Options, sampling: Sampling) -> str:
         numbers = {name: value and float(value) for name, value in asdict(options).items()}
-        return digest_of([_FIRST_VERSION, numbers, asdict(sampling), restorer.exact, format, files])
+        drawn = asdict(sampling) | {"fidelity": float(sampling.fidelity)}
+        if sampling.fidelity == Sampling.fidelity:  # earlier ledgers have no such setting
+            del drawn["fidelity"]
+        return digest_of([_FIRST_VERSION, numbers, drawn, restorer.exact, format, files])
 
     first = digest(options, restorer.sampling)
     if options.aligned:

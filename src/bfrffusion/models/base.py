@@ -41,6 +41,8 @@ class FaceModel(StoredModel, ABC):
 
     sampling_options: ClassVar[tuple[str, ...]] = ("seed",)
     """The fields of `Sampling` that change its result."""
+    convertible: ClassVar[bool] = True
+    """Whether our model files can hold it."""
 
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:

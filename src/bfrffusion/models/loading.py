@@ -7,10 +7,10 @@ from pathlib import Path
 from torch import Tensor
 
 from bfrffusion.downloads import BundledFile, is_hub_id
-from bfrffusion.errors import ModelError, UsageError
+from bfrffusion.errors import BfrffusionError, ModelError, UsageError
 from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, part_of
-from bfrffusion.models.registry import REGISTRY, folder_of
+from bfrffusion.models.registry import REGISTRY, RESTORERS, UPSCALERS, Network, folder_of
 from bfrffusion.models.weight_files import read_weights
 
 _USUAL_NAMES = (
@@ -52,10 +52,10 @@ def load_any_model(source: str | os.PathLike[str]) -> StoredModel:
 
 
 def locate_model(source: str | os.PathLike[str]) -> Path:
-    """From a bundled name, a file, a folder, or `owner/name` or `owner/name:file` on the hub."""
+    """From a name, a file, a folder, or `owner/name` or `owner/name:file` on the hub."""
     network = REGISTRY.get(source) if isinstance(source, str) else None
-    if network and isinstance(network.source, BundledFile):
-        return network.locate()
+    if network and (network.name in RESTORERS or isinstance(network.source, BundledFile)):
+        return _published(network)
     if Path(source).is_file():
         return Path(source)
     place: str | Path = Path(source)
@@ -63,7 +63,8 @@ def locate_model(source: str | os.PathLike[str]) -> Path:
     if not Path(source).is_dir():
         place, _, file = os.fspath(source).partition(":")
         if not isinstance(source, str) or not is_hub_id(place):
-            raise ModelError(f"{source}: no such model file. Give compact, a path or a hub id.")
+            known = ", ".join(RESTORERS)
+            raise ModelError(f"{source}: no such model file. Give {known}, a path or a hub id.")
         names = (file,) if file else names
     for name in names:  # one at a time, since a repository may hold one model in several forms
         if (path := folder_of(place, [name]) / name).is_file():
@@ -71,6 +72,20 @@ def locate_model(source: str | os.PathLike[str]) -> Path:
     raise ModelError(
         f"{place} has no {' or '.join(names)}. Name the file, as in owner/name:file on the hub."
     )
+
+
+def locate_upscaler(source: str | os.PathLike[str]) -> Path:
+    """From a name or a file."""
+    if isinstance(source, str) and source in UPSCALERS:
+        return _published(UPSCALERS[source])
+    if not Path(source).is_file():
+        raise UsageError(f"{source}: no such upscaler. Give {', '.join(UPSCALERS)} or a file.")
+    return Path(source)
+
+
+def _published(network: Network) -> Path:
+    network.resolve()  # a missing library is reported before a long download, not after it
+    return network.locate()
 
 
 def _from_foreign(weights: Mapping[str, Tensor]) -> FaceModel:
@@ -87,4 +102,13 @@ def _from_foreign(weights: Mapping[str, Tensor]) -> FaceModel:
             "this is plain Stable Diffusion, without the modules that BFRffusion adds."
             " Restoring needs a trained model, such as checkpoint_BFRffusion_FFHQ.ckpt."
         )
-    raise ModelError("these are the weights of some other network, not a bfrffusion model.")
+    unknown, others = "these are the weights of some other network", REGISTRY["face-model"]
+    try:
+        model = others.resolve(others.converter)(weights)
+    except ModelError:
+        raise
+    except BfrffusionError as error:  # a library is missing
+        raise ModelError(f"{unknown}, which spandrel may know. {error}") from error
+    if model is None:
+        raise ModelError(f"{unknown}, which neither bfrffusion nor spandrel knows.")
+    return model

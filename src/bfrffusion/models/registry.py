@@ -1,8 +1,9 @@
 """Every network that the product knows, bundled or not. Importing this loads no torch."""
 
+import logging
 import pkgutil
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,10 @@ class Network:
     foreign_keys: tuple[str, ...] = ()
     converter: str = ""
     """Makes the model from other people's weights, whose names begin with `foreign_keys`."""
+    option: str = ""
+    """"--model" or "--upscaler", if that option takes this name."""
+    licence: str = ""
+    """The address of the full terms. A network that has one shows its terms at its first use."""
 
     def resolve(self, name: str = "") -> Any:
         """The builder, or another such name. Each is imported only when it is needed."""
@@ -45,7 +50,19 @@ class Network:
             return Path(own_copy)
         if self.source is None:
             raise ModelError(f"{self.name} has no download; give the path of its file.")
+        if self.licence:
+            self._show_terms_once()
         return self.source.locate()
+
+    def _show_terms_once(self) -> None:
+        record = downloads.download_folder() / f"{self.name}-terms.txt"
+        if record.is_file() and self.source and self.source.on_disk():
+            return
+        notice = f"{self.name} is its makers' work, under their terms: {self.terms}. {self.licence}"
+        logging.getLogger("bfrffusion").warning(notice)
+        with suppress(OSError):  # where nothing can be written, they are shown every time
+            record.parent.mkdir(parents=True, exist_ok=True)
+            record.write_text(f"{notice}\n", encoding="utf-8")
 
     def load(self, own_copy: str | Path | None = None, *more: Any) -> tuple[Any, Provenance]:
         """Someone else's published network, and which weights it has."""
@@ -65,6 +82,63 @@ _NETWORKS = [
             "636987ef4ae06fb8d3443500f8b72bcfa77e7605ae0afea9e866d4dbcf19d63f",
         ),
         builder="models.compact.network:Compact",
+        option="--model",
+    ),
+    Network(
+        "gfpgan",
+        "restores faces (GFPGAN 1.4)",
+        "Apache 2.0, with exceptions for borrowed parts",
+        WebFile(
+            "https://github.com/TencentARC/GFPGAN/releases/download/v1.3.4",
+            "GFPGANv1.4.pth",
+            "e2cd4703ab14f4d01fd1383a8a8b266f9a5833dacee8e6a79d3bf21a1b6be5ad",
+            "--model FILE",
+        ),
+        megabytes=349,
+        builder="models.outside.rivals:GFPGAN",
+        extra="rivals",
+        option="--model",
+        licence="https://github.com/TencentARC/GFPGAN/blob/master/LICENSE",
+    ),
+    Network(
+        "codeformer",
+        "restores faces (CodeFormer)",
+        "S-Lab License 1.0: non-commercial",
+        WebFile(
+            "https://github.com/sczhou/CodeFormer/releases/download/v0.1.0",
+            "codeformer.pth",
+            "1009e537e0c2a07d4cabce6355f53cb66767cd4b4297ec7a4a64ca4b8a5684b7",
+            "--model FILE",
+        ),
+        megabytes=377,
+        builder="models.outside.rivals:CodeFormer",
+        extra="rivals",
+        option="--model",
+        licence="https://github.com/sczhou/CodeFormer/blob/master/LICENSE",
+    ),
+    Network(
+        "restoreformer",
+        "restores faces (RestoreFormer)",
+        "published with GFPGAN, under its licence",
+        WebFile(
+            "https://github.com/TencentARC/GFPGAN/releases/download/v1.3.4",
+            "RestoreFormer.pth",
+            None,
+            "--model FILE",
+            md5="eaeeff6c4a1caa1673977cb374e6f699",  # Sanster/IOPaint, plugins/restoreformer.py
+        ),
+        megabytes=291,
+        builder="models.outside.rivals:RestoreFormer",
+        extra="rivals",
+        option="--model",
+        licence="https://github.com/TencentARC/GFPGAN/blob/master/LICENSE",
+    ),
+    Network(
+        "face-model",
+        "any other face model that spandrel loads",
+        "those of the file",
+        converter="models.outside.rivals:from_spandrel",
+        extra="rivals",
     ),
     Network(
         "detector",
@@ -88,6 +162,22 @@ _NETWORKS = [
     ),
     Network(
         "yunet", "finds faces (--detector)", "Apache 2.0", builder="models.detector.yunet:YuNet"
+    ),
+    Network(
+        "realesrgan",
+        "enlarges the background (Real-ESRGAN x2plus)",
+        "BSD 3-Clause",
+        WebFile(
+            "https://github.com/xinntao/Real-ESRGAN/releases/download/v0.2.1",
+            "RealESRGAN_x2plus.pth",
+            "49fafd45f8fd7aa8d31ab2a22d14d91b536c34494a5cfe31eb5d89c2fa266abb",
+            "--upscaler FILE",
+        ),
+        megabytes=67,
+        builder="models.outside.spandrel_files:recognise",
+        extra="upscale",
+        option="--upscaler",
+        licence="https://github.com/xinntao/Real-ESRGAN/blob/master/LICENSE",
     ),
     Network(
         "upscaler",
@@ -131,16 +221,30 @@ _NETWORKS = [
     ),
     Network(
         "resnet50",
-        "unreality, in the benchmarks",
+        "unreality, in evaluate",
         "Apache 2.0",
         HubFile(
             "timm/resnet50.a1_in1k",
             "model.safetensors",
             "773525d5821de224f8f30c33377b7a795d7863e08522698200d3217d3f2a41bb",
-            "Textures(FILE)",
+            "--resnet FILE",
         ),
         megabytes=102,
         builder="evaluation.unreality:Textures",
+        extra="eval",
+    ),
+    Network(
+        "dinov2",
+        "the DINO distance, in evaluate",
+        "Apache 2.0",
+        HubFile(
+            "facebook/dinov2-small",
+            "model.safetensors",
+            "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+            "--dino FILE",
+        ),
+        megabytes=88,
+        builder="evaluation.dino:Dino",
         extra="eval",
     ),
     Network(
@@ -209,6 +313,8 @@ _NETWORKS = [
     ),
 ]
 REGISTRY = {network.name: network for network in _NETWORKS}
+RESTORERS = {n.name: n for n in _NETWORKS if n.option == "--model"}
+UPSCALERS = {n.name: n for n in _NETWORKS if n.option == "--upscaler"}
 BUNDLED = {n.name: n.source for n in _NETWORKS if isinstance(n.source, BundledFile)}
 
 _REPOSITORIES = {n.name: n.source for n in _NETWORKS if isinstance(n.source, HubFile)}

@@ -11,6 +11,9 @@ from torch import Tensor
 from bfrffusion.errors import ModelError
 from bfrffusion.models.pickles import OLD_FORMAT, unpickle
 
+# Where checkpoints keep their weights. BasicSR's moving average is what its makers run.
+_WRAPPERS = "state_dict", "model_state_dict", "params_ema", "params-ema", "params", "model", "net"
+
 
 def is_safetensors(path: Path) -> bool:
     with path.open("rb") as file:
@@ -66,7 +69,8 @@ def _read_checkpoint(path: Path) -> dict[str, Tensor]:
         ) from error
     except (RuntimeError, EOFError) as error:
         raise ModelError("this is cut short, or is no PyTorch checkpoint.") from error
-    weights = content.get("state_dict", content) if isinstance(content, dict) else content
+    inner = (content.get(key) for key in _WRAPPERS) if isinstance(content, dict) else ()
+    weights = next((each for each in inner if isinstance(each, dict)), content)
     if not isinstance(weights, dict) or not all(
         isinstance(name, str) and isinstance(tensor, Tensor) for name, tensor in weights.items()
     ):

@@ -15,7 +15,7 @@ from bfrffusion.media.reading import Source, read_picture
 from bfrffusion.models.base import FaceModel, Progress, ignore_progress
 from bfrffusion.models.detector.finder import FaceFinder
 from bfrffusion.models.detector.loading import load_detector
-from bfrffusion.models.loading import load_model
+from bfrffusion.models.loading import load_model, locate_upscaler
 from bfrffusion.models.outside.upscaler import Upscaler
 from bfrffusion.models.registry import REGISTRY
 from bfrffusion.options import Options, Sampling
@@ -49,21 +49,24 @@ class Restorer:
         seed: int = Sampling.seed,
         steps: int = Sampling.steps,
         sampler: str = Sampling.sampler,
+        fidelity: float = Sampling.fidelity,
         detector: str | Path | None = None,
         upscaler: str | Path | None = None,
         compile: bool = False,
     ) -> Self:
-        """Load "compact", a model file or a hub id.
+        """Load "compact", a rival such as "gfpgan", a model file or a hub id.
 
         `exact` gives the model's own output in float32, with no colour anchoring.
-        `steps` and `sampler` are for diffusion models. `detector` is a file of ours or YuNet's, and
-        `upscaler` a file that spandrel loads, for the background. `compile` spends minutes on the
-        first face to make later ones faster; such a restorer is for one thread.
+        `steps` and `sampler` are for diffusion models, and `fidelity` is for CodeFormer.
+        `detector` is a file of ours or YuNet's. `upscaler`, for the background, is "realesrgan" or
+        a file that spandrel loads. `compile` spends minutes on the first face to make later ones
+        faster; such a restorer is for one thread.
         """
-        sampling = Sampling(seed, steps, sampler)
+        sampling = Sampling(seed, steps, sampler, fidelity)
         place = choose_device(device)
         dtype = torch.float32 if exact else fast_dtype(place)
-        background = REGISTRY["upscaler"].resolve()(upscaler, place, dtype) if upscaler else None
+        file = locate_upscaler(upscaler) if upscaler else None
+        background = REGISTRY["upscaler"].resolve()(file, place, dtype) if file else None
         network = load_model(model).place(place, dtype)
         if compile:
             network.compile_pass()

@@ -8,10 +8,10 @@ from typer import Argument, Option
 
 from bfrffusion.cli import train as training
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Device, Overwrite, Steps, make_way
+from bfrffusion.cli.options import Device, Overwrite, Steps
+from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.cli.pfhq.options import Folder, Parser, finish, process_group
 from bfrffusion.errors import UsageError, needs_extra
-from bfrffusion.files import atomic, identities
 from bfrffusion.models.registry import FACE_PARSER
 from bfrffusion.options import Sampling
 
@@ -97,7 +97,7 @@ def edit(
         raise UsageError("Give --take PART with --from MAP, or --remove PART.")
     if output.suffix.lower() != ".png":
         raise UsageError(f"A map is a PNG file, so it cannot be {output}.")
-    make_way(output, overwrite, identities([original, donor or original]))
+    file = OutputFile(output, overwrite, [original, donor or original])
     from bfrffusion.faces.maps import map_image, read_map
     from bfrffusion.pfhq.edit import remove_part, take_part
 
@@ -106,7 +106,7 @@ def edit(
         classes = remove_part(classes, part.casefold())
     for part in take or []:
         classes = take_part(classes, part.casefold(), read_map(donor or original))
-    with atomic(output) as partial:
+    with file.writing() as partial:
         map_image(classes).save(partial, "PNG")
     say(f"Wrote {output}.")
 

@@ -10,6 +10,7 @@ from safetensors.torch import load_file
 
 from bfrffusion.errors import ModelError, needs_extra
 from bfrffusion.media.tensors import to_arrays, to_batch
+from bfrffusion.models.outside.fast_layers import cast_convolutions, use_fast_layers
 from bfrffusion.models.pickles import read_pickled
 from bfrffusion.models.weight_files import is_safetensors
 
@@ -20,6 +21,8 @@ Upscaler = Callable[[np.ndarray], np.ndarray]
 def load_upscaler(path: str | Path, device: torch.device, dtype: torch.dtype) -> Upscaler:
     with needs_extra("upscale"):
         import spandrel
+
+        from bfrffusion.models.outside.spandrel_files import bearable
     try:
         # spandrel itself would try a .pt file as TorchScript, which is code.
         weights = load_file(path) if is_safetensors(Path(path)) else read_pickled(Path(path))
@@ -32,9 +35,11 @@ def load_upscaler(path: str | Path, device: torch.device, dtype: torch.dtype) ->
         raise ModelError(f"{path} is for {network.purpose}, not for whole pictures.")
     if (network.input_channels, network.output_channels) != (3, 3):
         raise ModelError(f"{path} does not take and give RGB.")
-    bears = {torch.float16: network.supports_half, torch.bfloat16: network.supports_bfloat16}
-    dtype = dtype if bears.get(dtype) else torch.float32
+    dtype = bearable(network, dtype)
     network.to(device).eval()
+    if network.architecture.id == "ESRGAN":
+        use_fast_layers(network.model.requires_grad_(False))
+        cast_convolutions(network.model, dtype)
 
     @torch.inference_mode()
     def upscale(rgb: np.ndarray) -> np.ndarray:
