@@ -35,11 +35,11 @@ def seeded():
         yield
 
 
-def codeformer():
+def codeformer(**sizes):
     extra_architectures()
     from spandrel_extra_arches.architectures.CodeFormer import CodeFormer
 
-    return CodeFormer(n_layers=2, connect_list=["32", "64"])
+    return with_distinct_codes(CodeFormer(**sizes))
 
 
 def with_distinct_codes(network):
@@ -89,27 +89,36 @@ def face(tmp_path, portrait, monkeypatch):
     return pixels
 
 
-CALLS = [
-    ("gfpgan", lambda: dimmed(GFPGAN()), {"return_rgb": False, "randomize_noise": False}, []),
-    ("codeformer", lambda: with_distinct_codes(codeformer()), {"weight": 0.9}, ["--fidelity", 0.9]),
-    ("restoreformer", narrow_restoreformer, {}, []),
-    pytest.param(
-        "restoreformer",
-        lambda: with_distinct_codes(RestoreFormer()),
-        {},
-        [],
-        marks=pytest.mark.full,
-    ),
+def narrow_gfpgan(**options):
+    return GFPGAN(**options | {"narrow": 0.25})
+
+
+STORED_NOISE = {"return_rgb": False, "randomize_noise": False}
+AT_FULL_SIZE = [
+    ("gfpgan", lambda: dimmed(GFPGAN()), STORED_NOISE),
+    ("codeformer", codeformer, {"weight": 0.5}),
+    ("restoreformer", lambda: with_distinct_codes(RestoreFormer()), {}),
 ]
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "build", "keywords", "options"), CALLS)
+@pytest.mark.parametrize(
+    ("name", "build", "keywords"),
+    [
+        ("gfpgan", lambda: dimmed(narrow_gfpgan()), STORED_NOISE),
+        ("codeformer", lambda: codeformer(n_layers=1, connect_list=["32"]), {"weight": 0.9}),
+        ("restoreformer", narrow_restoreformer, {}),
+        *(pytest.param(*case, marks=pytest.mark.full) for case in AT_FULL_SIZE),
+    ],
+)
 def test_a_name_gives_what_the_makers_call_gives(
-    cli, publish, face, name, build, keywords, options
+    cli, publish, face, monkeypatch, name, build, keywords
 ):
+    options = ["--fidelity", keywords["weight"]] if "weight" in keywords else []
     network = awakened(build()).eval()
     publish(name, network)
+    if name == "gfpgan" and network.hyperparameters["narrow"] < 1:  # spandrel knows one size only
+        monkeypatch.setattr("spandrel.architectures.GFPGAN.GFPGAN", narrow_gfpgan)
     call = cli(
         "restore", "face.png", "-o", "out", "--aligned", "--exact", "--model", name, *options
     )
@@ -118,8 +127,7 @@ def test_a_name_gives_what_the_makers_call_gives(
     assert (signed.abs() < 1).float().mean() > 0.5
     assert signed.std() > 0.05
     expected = to_integers(to_arrays((signed.clamp(-1, 1) + 1) / 2)[0])
-    print(name, agreement := psnr(Image.open("out/face.png"), expected))
-    assert agreement > 50
+    assert psnr(Image.open("out/face.png"), expected) > 50
 
 
 def small_restoreformer():

@@ -87,7 +87,7 @@ _NETWORKS = [
     Network(
         "gfpgan",
         "restores faces (GFPGAN 1.4)",
-        "Apache 2.0, with exceptions for borrowed parts",
+        "Apache 2.0, but for parts that are non-commercial",
         WebFile(
             "https://github.com/TencentARC/GFPGAN/releases/download/v1.3.4",
             "GFPGANv1.4.pth",
@@ -119,7 +119,7 @@ _NETWORKS = [
     Network(
         "restoreformer",
         "restores faces (RestoreFormer)",
-        "published with GFPGAN, under its licence",
+        "those of GFPGAN, whose release holds it",
         WebFile(
             "https://github.com/TencentARC/GFPGAN/releases/download/v1.3.4",
             "RestoreFormer.pth",
