@@ -15,7 +15,6 @@ from bfrffusion.media.tensors import to_batch, to_imagenet
 from bfrffusion.models.registry import REGISTRY
 
 _SIDE = 448
-_SMALL = {"hidden_size": 384, "num_attention_heads": 6, "image_size": 518}
 
 
 class Dino(nn.Module):
@@ -23,7 +22,10 @@ class Dino(nn.Module):
 
     def __init__(self, weights: Path | None = None) -> None:
         super().__init__()
-        path, self.network = REGISTRY["dinov2"].locate(weights), Dinov2Model(Dinov2Config(**_SMALL))
+        path = REGISTRY["dinov2"].locate(weights)
+        self.network = Dinov2Model(
+            Dinov2Config(hidden_size=384, num_attention_heads=6, image_size=518)
+        )
         try:
             self.network.load_state_dict(load_file(path))
         except (SafetensorError, RuntimeError) as error:

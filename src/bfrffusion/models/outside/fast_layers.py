@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from bfrffusion.models.outside.winograd import FrozenConvolution
 
 _FEWEST_PAIRS = 64 * 64  # of an input and an output channel, for Winograd's method to pay
+_ROWS_AT_ONCE = 8  # which stay in the cache
 
 
 class _Winograd(FrozenConvolution):
@@ -26,6 +27,29 @@ def _convolution(weight: Tensor, bias: Tensor | None = None) -> nn.Module:
     layer.weight = nn.Parameter(weight, requires_grad=False)
     layer.bias = None if bias is None else nn.Parameter(bias, requires_grad=False)
     return layer
+
+
+class _GroupNorm(nn.Module):
+    """On the CPU, torch's channels-last kernel sums a whole map in one float and errs by 0.1%.
+
+    That is enough to change which codes a network chooses.
+    """
+
+    def __init__(self, layer: nn.GroupNorm) -> None:
+        super().__init__()
+        self.groups, self.eps = layer.num_groups, layer.eps
+        self.weight, self.bias = layer.weight, layer.bias
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not x.is_cpu or x.dtype != torch.float32 or torch.compiler.is_compiling():
+            return F.group_norm(x, self.groups, self.weight, self.bias, self.eps)
+        bands = x.split(_ROWS_AT_ONCE, 2)
+        sums = torch.stack([torch.stack([b.sum((2, 3)), b.square().sum((2, 3))]) for b in bands])
+        moments = sums.double().sum(0).view(2, len(x), self.groups, -1) / x[0, 0].numel()
+        mean, square = moments.mean(3, keepdim=True).expand_as(moments).flatten(2)
+        gain = self.weight * torch.rsqrt((square - mean**2).clamp(0) + self.eps)
+        offset = self.bias - mean * gain
+        return torch.addcmul(offset.float()[..., None, None], x, gain.float()[..., None, None])
 
 
 class _ResidualBlock(nn.Module):
@@ -120,6 +144,7 @@ _REPLACEMENTS: dict[str, Callable[[Any], nn.Module]] = {
     "stylegan2_clean_arch.ModulatedConv2d": _ModulatedConvolution,
     "stylegan2_clean_arch.StyleConv": _StyleLayer,
     "block.ResidualDenseBlock_5C": lambda block: block if block.conv1x1 else _DenseBlock(block),
+    "normalization.GroupNorm": _GroupNorm,
     "conv.Conv2d": _winograd,
 }
 

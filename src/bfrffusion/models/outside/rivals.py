@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import spandrel
 import torch
@@ -28,7 +28,7 @@ class Rival(FaceModel):
     """Any network from RGB to RGB. One that enlarges gets the face reduced by its factor."""
 
     kind = "face-model"
-    sampling_options = ()
+    sampling_options: ClassVar[tuple[str, ...]] = ()
     convertible = False
 
     def __init__(self, descriptor: spandrel.ImageModelDescriptor[Any]) -> None:
