@@ -47,6 +47,7 @@ def serving(catalogue: Catalogue, limits: Limits, host: str, port: int | None) -
         TemporaryDirectory(prefix="bfrffusion-") as folder,
         Worker(albums, catalogue).running(),
     ):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or answers wait 40 ms
         bound, port = listener.getsockname()[:2]
         address = ip_address(bound)
         name = "localhost" if address.is_unspecified else f"[{host}]" if ":" in host else host
