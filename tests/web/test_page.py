@@ -13,6 +13,7 @@ from playwright.sync_api import expect
 from visiting import add, button, download, drag, eventually, expect_states, pixels_of, shown
 
 from bfrffusion import Restorer
+from bfrffusion.models.registry import RESTORERS
 
 pytestmark = pytest.mark.slow
 
@@ -181,6 +182,23 @@ def test_a_missed_face_is_marked_and_settings_are_reused(page, face, collar):
     add(page, collar)
     archive = zipfile.ZipFile(io.BytesIO(download(page, "Download all")[1]))
     assert [Image.open(archive.open(name)).width for name in archive.namelist()] == [768, 480, 768]
+
+
+def test_a_model_shows_its_terms_and_a_failed_download_loses_nothing(page, model, face):
+    model.sampling_options = ("fidelity",)
+    add(page, face)
+    page.get_by_label("Closeness to the original").fill("80")
+    before = download(page)
+    assert model.sampling.fidelity == 0.8
+
+    page.get_by_label("Model", exact=True).select_option("gfpgan")
+    expect(page.locator("#terms")).to_contain_text(RESTORERS["gfpgan"].terms)
+    expect_states(page, "1 face")
+    page.get_by_role("button", name="Get it from its makers").click()
+    expect(page.locator("#status")).to_contain_text(re.compile("Could not download .*GFPGANv1.4"))
+    assert download(page) == before
+    button(page, "Undo").click()
+    expect_states(page, "1 face")
 
 
 def test_the_mouse_compares_zooms_and_pans(page, face):

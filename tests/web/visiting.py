@@ -41,7 +41,7 @@ class Stripes(Filter):
         self.free.set()
 
     def _restore(self, faces, sampling, progress):
-        self.calls += 1
+        self.calls, self.sampling = self.calls + 1, sampling
         while not self.free.wait(0.02):
             progress(0.5)
         return faces + 0.2 * (torch.arange(128) // 4 % 2 * 2 - 1)[:, None]

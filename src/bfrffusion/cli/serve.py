@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Detector, Device, Model, Sampler, Seed, Steps
+from bfrffusion.cli.options import Detector, Device, Fidelity, Model, Sampler, Seed, Steps
 from bfrffusion.errors import needs_extra
 from bfrffusion.options import Sampling
 
@@ -25,6 +25,7 @@ def serve(
         int, Option(min=1, help="Delete a visitor's photos after this long with the page closed.")
     ] = 60,
     model: Model = "compact",
+    fidelity: Fidelity = Sampling.fidelity,
     device: Device = "auto",
     seed: Seed = Sampling.seed,
     steps: Steps = Sampling.steps,
@@ -39,7 +40,7 @@ def serve(
     from bfrffusion.web.catalogue import Catalogue
 
     restorer = Restorer.load(
-        model, device, seed=seed, steps=steps, sampler=sampler, detector=detector
+        model, device, seed=seed, steps=steps, sampler=sampler, fidelity=fidelity, detector=detector
     )
     _ = restorer.detector  # fail now, not at the first photo
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # these too must remove the photos

@@ -166,10 +166,12 @@ def refusal(request: Request, error: Exception) -> Response:
     if isinstance(error, ValidationError):
         fault = error.errors()[0]
         error = UsageError(f"{' '.join(map(str, fault['loc'])) or 'The request'}: {fault['msg']}.")
+    elif isinstance(error, OSError):
+        error = UsageError(f"The server could not write a temporary file ({error.strerror}).")
     return PlainTextResponse(str(error), _STATUS.get(type(error), 422))
 
 
-REFUSED = BfrffusionError, ValidationError, ClientDisconnect
+REFUSED = BfrffusionError, ValidationError, OSError, ClientDisconnect
 
 
 def _token(request: Request) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 from bfrffusion.devices import fast_dtype
 from bfrffusion.errors import UsageError
 from bfrffusion.models.loading import load_model
-from bfrffusion.models.registry import REGISTRY
+from bfrffusion.models.registry import RESTORERS
 from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.web.edits import Settings
 
@@ -20,12 +20,8 @@ class Catalogue:
     def __init__(self, restorer: Restorer, model: str) -> None:
         """`restorer` holds `model`, and lends its other settings to the rest."""
         self._restorer, self._title = restorer, Path(model).name
-        self._networks = {
-            name: network
-            for name, network in REGISTRY.items()
-            if network.source and network.purpose.startswith("restores faces")
-        }
-        self.default = model if model in self._networks else _OWN
+        self.default = model if model in RESTORERS else _OWN
+        self.defaults = Settings(model=self.default, fidelity=restorer.sampling.fidelity)
         self._restorers: dict[str, Restorer | None] = {self.default: restorer}
         self._failures: dict[str, Exception] = {}
 
@@ -36,14 +32,15 @@ class Catalogue:
                 "name": name,
                 "title": name,
                 "terms": network.terms,
+                "licence": network.licence,
                 "ready": bool(network.source and network.source.on_disk()),
                 "megabytes": network.megabytes,
             }
-            for name, network in self._networks.items()
+            for name, network in RESTORERS.items()
         ]
 
     def check(self, settings: Settings) -> None:
-        if settings.model != self.default and settings.model not in self._networks:
+        if settings.model != self.default and settings.model not in RESTORERS:
             raise UsageError("There is no such model here.")
 
     def restorer(self, settings: Settings, on_loaded: Callable[[], None]) -> Restorer | None:
@@ -51,7 +48,9 @@ class Catalogue:
         if (name := settings.model) not in self._restorers:
             self._restorers[name] = None
             Thread(target=self._load, args=(name, on_loaded), daemon=True).start()
-        return self._restorers[name]
+        if not (loaded := self._restorers[name]):
+            return None
+        return replace(loaded, sampling=replace(loaded.sampling, fidelity=settings.fidelity))
 
     def take_failures(self) -> dict[str, Exception]:
         """The models that could not be loaded. Asking for one after this tries again."""

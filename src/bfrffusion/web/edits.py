@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from bfrffusion.options import LARGEST_SCALE
+from bfrffusion.options import LARGEST_SCALE, Sampling
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Coordinate = Annotated[float, Field(ge=-(10**5), le=10**6)]
@@ -25,6 +25,7 @@ class Settings(Message):
 
     model: str
     """A name in the `Catalogue`."""
+    fidelity: Share = Sampling.fidelity
     scale: Annotated[int, Field(ge=1, le=LARGEST_SCALE)] | None = None
     strength: Share = 1
 

@@ -20,6 +20,8 @@ class Version:
     result: Result
     faces: dict[str, PlannedFace]
     """By the keys that edits use, in the order of `result.faces`."""
+    has_fidelity: bool
+    """Whether its model heeds that setting."""
 
     def strengths(self, edit: Edit) -> list[float]:
         return [edit.strength_of(key) for key in self.faces]
@@ -95,6 +97,7 @@ class Photo:
                 "number": version.number,
                 "size": version.result.background.size,
                 "faces": [{"key": key, "box": face.box} for key, face in version.faces.items()],
+                "has_fidelity": version.has_fidelity,
                 "notices": list(version.result.notices),
             },
         }

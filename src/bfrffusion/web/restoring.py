@@ -37,7 +37,8 @@ def next_version(
     places = [face.box for face in result.plan.faces]
     keys = sorted(faces, key=lambda key: places.index(faces[key].box))
     planned = dict(zip(keys, result.plan.faces, strict=True))
-    return Version(last.number + 1 if last else 1, edit, result, planned)
+    has_fidelity = "fidelity" in restorer.model.sampling_options
+    return Version(last.number + 1 if last else 1, edit, result, planned, has_fidelity)
 
 
 def _known_faces(last: Version, edit: Edit) -> dict[str, PlannedFace]:

@@ -20,7 +20,6 @@ from bfrffusion.errors import BfrffusionError
 from bfrffusion.web.albums import Albums, Limits
 from bfrffusion.web.api import REFUSED, Api, refusal
 from bfrffusion.web.catalogue import Catalogue
-from bfrffusion.web.edits import Settings
 from bfrffusion.web.worker import Worker
 
 _PORTS = range(7860, 7960)
@@ -41,7 +40,7 @@ mimetypes.add_type("text/javascript", ".js")
 @contextmanager
 def serving(catalogue: Catalogue, limits: Limits, host: str, port: int | None) -> Iterator[str]:
     """Gives the page's address. Afterwards, no photo is left in memory or on the disk."""
-    albums = Albums(limits, Settings(model=catalogue.default))
+    albums = Albums(limits, catalogue.defaults)
     with (
         _listening(host, port) as listener,
         TemporaryDirectory(prefix="bfrffusion-") as folder,

@@ -14,7 +14,7 @@ async function filesIn(entry) {
   if (entry.isFile) return [await ask(entry.file.bind(entry))];
   const reader = entry.createReader();
   const entries = [];
-  for (let batch; (batch = await ask(reader.readEntries.bind(reader))).length; ) {
+  for (let batch; (batch = await ask(reader.readEntries.bind(reader))).length;) {
     entries.push(...batch.filter(({ name }) => !CLUTTER.test(name)));
   }
   entries.sort((a, b) => a.name.localeCompare(b.name, undefined, { numeric: true }));

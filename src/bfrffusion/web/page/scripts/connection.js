@@ -47,6 +47,8 @@ function accept(album) {
     toast(`${count(gone.length, "photo")} had been deleted: ${causes}.`, { problem: true });
   }
   for (const id of held) store.uploads.delete(id);
+  // An upload that was called off may have got through after its removal.
+  for (const id of held) if (store.removed.has(id) && !queue.length) send("DELETE", `photos/${id}`);
   store.album = album;
 }
 

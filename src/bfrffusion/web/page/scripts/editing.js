@@ -59,5 +59,6 @@ addEventListener("keydown", (event) => {
 
 subscribe(() => {
   const photo = selected();
-  for (const way of ["undo", "redo"]) setAvailable(byId(way), photo && historyOf(photo)[way].length);
+  for (const way of ["undo", "redo"])
+    setAvailable(byId(way), photo && historyOf(photo)[way].length);
 });

@@ -2,7 +2,15 @@
 
 import { amount } from "./amount.js";
 import { divideAt } from "./comparison.js";
-import { byId, chooseWithArrows, fromTemplate, onPress, setAvailable, setText, showList } from "./dom.js";
+import {
+  byId,
+  chooseWithArrows,
+  fromTemplate,
+  onPress,
+  setAvailable,
+  setText,
+  showList,
+} from "./dom.js";
 import { edit } from "./editing.js";
 import { showThumbnail } from "./images.js";
 import { changed, isBusy, selected, subscribe } from "./store.js";
@@ -25,7 +33,9 @@ function editFace(changes, control) {
   edit({ faces: { ...photo.edit.faces, [chosen.key]: face } }, { control });
 }
 
-const showStrength = amount(byId("strength"), (strength, control) => edit({ strength }, { control }));
+const showStrength = amount(byId("strength"), (strength, control) =>
+  edit({ strength }, { control }),
+);
 const showOwnStrength = amount(byId("face-strength"), (strength, control) =>
   editFace({ strength, skipped: false }, control),
 );

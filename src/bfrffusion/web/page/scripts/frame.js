@@ -4,7 +4,8 @@ import { hasUnsentChanges } from "./connection.js";
 import { byId, count, setText } from "./dom.js";
 import { selected, store, subscribe } from "./store.js";
 
-const duration = (minutes) => (minutes % 60 ? count(minutes, "minute") : count(minutes / 60, "hour"));
+const duration = (minutes) =>
+  minutes % 60 ? count(minutes, "minute") : count(minutes / 60, "hour");
 
 subscribe(() => {
   const photo = selected();

@@ -18,7 +18,9 @@ let spot = [0, 0];
 
 /** At the viewer's edge, the photo moves instead. */
 function moveCursor(shift) {
-  const wanted = viewport.toSpot(viewport.within(viewport.toPoint(spot.map((x, i) => x + shift[i]))));
+  const wanted = viewport.toSpot(
+    viewport.within(viewport.toPoint(spot.map((x, i) => x + shift[i]))),
+  );
   spot = wanted.map((x, i) => clamp(x, 0, 2 * viewport.middle()[i]));
   if (spot.some((x, i) => x !== wanted[i])) viewport.panBy(spot.map((x, i) => x - wanted[i]));
   cursor.hidden = false;

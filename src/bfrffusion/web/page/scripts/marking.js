@@ -17,7 +17,10 @@ let [corner, box] = [null, null];
 
 function isSameFace(other) {
   const common = (i) =>
-    Math.max(0, Math.min(box[i] + box[i + 2], other[i] + other[i + 2]) - Math.max(box[i], other[i]));
+    Math.max(
+      0,
+      Math.min(box[i] + box[i + 2], other[i] + other[i + 2]) - Math.max(box[i], other[i]),
+    );
   return common(0) * common(1) > SAME_FACE * Math.max(box[2] * box[3], other[2] * other[3]);
 }
 

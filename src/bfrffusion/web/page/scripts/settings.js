@@ -1,5 +1,6 @@
 // The size and the model, and handing one photo's settings on to the others.
 
+import { amount } from "./amount.js";
 import { refreshOptions, send } from "./connection.js";
 import { byId, onPress, setText, showList } from "./dom.js";
 import { edit } from "./editing.js";
@@ -11,6 +12,10 @@ const [scale, models, fetchModel] = ["scale", "model", "fetch-model"].map(byId);
 let considered = {};
 
 const modelNamed = (name) => store.options.models.find((model) => model.name === name);
+
+const showFidelity = amount(byId("fidelity"), (fidelity, control) =>
+  edit({ fidelity }, { control }),
+);
 
 scale.addEventListener("change", ({ target }) => edit({ scale: Number(target.value) || null }));
 
@@ -51,7 +56,11 @@ subscribe(() => {
     create: ({ name, title }) => new Option(title, name),
   });
   if (models.value !== model.name) models.value = model.name;
-  setText(byId("terms"), `Terms: ${model.terms}.`);
+  const [terms, link] = byId("terms").children;
+  setText(terms, `Terms: ${model.terms}.`);
+  Object.assign(link, { href: model.licence ?? "", hidden: !model.licence });
+  byId("fidelity").hidden = !photo.result?.has_fidelity;
+  showFidelity(settings.fidelity);
   fetchModel.hidden = model.name === settings.model;
   const size = model.megabytes ? ` (${model.megabytes} MB)` : "";
   setText(fetchModel.lastElementChild, `Get it from its makers${size}`);

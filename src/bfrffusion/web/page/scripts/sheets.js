@@ -17,7 +17,11 @@ function wantedViews(photo, kind) {
   const view = (slot, edges, zoom) => {
     const [left, top, right, bottom] = edges;
     const box = [left, top, right - left, bottom - top];
-    return { slot, box, path: viewPath(photo, kind, edges, pixels(zoom * Math.max(box[2], box[3]))) };
+    return {
+      slot,
+      box,
+      path: viewPath(photo, kind, edges, pixels(zoom * Math.max(box[2], box[3]))),
+    };
   };
   const whole = view("whole", [0, 0, width, height], fit);
   if (viewport.isFitted) return [whole];

@@ -7,6 +7,8 @@ import { changed, photos, select, store, subscribe } from "./store.js";
 
 const MOST_TRIES = 3;
 
+const isAccepted = ({ state }) => state !== "refused";
+
 let line = Promise.resolve();
 let sending = null;
 
@@ -20,7 +22,7 @@ export function addFiles(files) {
     else resumeUpload(upload);
     return upload;
   });
-  if (added.length) select((added.find(({ state }) => state !== "refused") ?? added[0]).id);
+  if (added.length) select((added.find(isAccepted) ?? added[0]).id);
 }
 
 export function resumeUpload(upload) {
@@ -36,13 +38,15 @@ export function stopUpload(upload) {
 function whyNot(file) {
   const { upload_megabytes: megabytes, photos: most } = store.options;
   if (file.size > megabytes * 1e6) return `It is larger than the limit of ${megabytes} MB.`;
-  const held = photos().filter(({ state }) => state !== "refused");
-  return held.length >= most && `You can have ${most} photos here at a time.`;
+  const isFull = photos().filter(isAccepted).length >= most;
+  return isFull && `You can have ${most} photos here at a time.`;
 }
 
 function refuse(upload, message) {
   Object.assign(upload, { state: "refused", message, file: null });
   toast(`${upload.name}: ${message}`, { problem: true });
+  const next = [...store.uploads.values()].find(isAccepted);
+  if (next && store.selectedId === upload.id) select(next.id);
 }
 
 async function deliver(upload) {
