@@ -1,5 +1,6 @@
 """The options of a restoration. Checking them loads no library."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from bfrffusion.errors import UsageError
@@ -7,6 +8,8 @@ from bfrffusion.errors import UsageError
 SAMPLERS = ("ddim", "dpm++")
 MOST_STEPS = 1000
 LARGEST_SCALE = 8
+REPAIRS = ("scratches", "fading", "halftone")
+BICUBIC = "bicubic"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,7 @@ class Options:
     aligned: bool = False
     strength: float = 1
     only_center_face: bool = False
+    repair: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.scale is not None and not 1 <= self.scale <= LARGEST_SCALE:
@@ -47,6 +51,17 @@ class Options:
         if self.aligned and self.scale not in (None, 1):
             raise UsageError("Aligned faces always come out at 512 px, so they take no scale.")
         check_strength(self.strength)
+
+
+def repairs_in(kinds: str | Iterable[str] | None) -> tuple[str, ...]:
+    """From a list, or from names separated by commas, where "all" stands for every one."""
+    listed = kinds if isinstance(kinds, str) else ",".join(map(str, kinds or []))
+    named = set(listed.lower().replace(",", " ").split())
+    if unknown := named - {"all", *REPAIRS}:
+        raise UsageError(
+            f"There is no repair '{min(unknown)}'; choose from {', '.join(REPAIRS)} or all."
+        )
+    return tuple(kind for kind in REPAIRS if named & {kind, "all"})
 
 
 def check_strength(strength: float) -> float:

@@ -9,13 +9,13 @@ from helpers import CPU, awakened, psnr
 from bfrffusion.data.degradation import degrade
 from bfrffusion.data.marks import halftone
 from bfrffusion.devices import fast_dtype
-from bfrffusion.faces.descreening import screen_pitch
 from bfrffusion.media.reading import read_face
 from bfrffusion.media.tensors import to_batch
 from bfrffusion.models.compact.network import Compact, CompactSettings
 from bfrffusion.models.loading import load_model
 from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.options import Sampling
+from bfrffusion.repair.halftone import descreened_face
 
 
 @pytest.fixture(scope="module")
@@ -134,7 +134,8 @@ def test_a_halftoned_face_loses_its_screen_and_keeps_its_tones(restorer, portrai
 def test_only_dots_are_taken_for_a_screen(astronaut):
     stripes = astronaut * (0.8 + 0.2 * np.cos(np.arange(512))[:, None])
     grain = astronaut + np.random.default_rng(0).normal(0, 40, (512, 512, 1))
-    assert [screen_pitch(face) for face in (astronaut, stripes, grain)] == [None] * 3
+    faces = [face.clip(0, 255).astype(np.uint8) for face in (astronaut, stripes, grain)]
+    assert all(descreened_face(face) is face for face in faces)
 
 
 def test_text_over_a_damaged_face_stays_intact(restorer, validation):

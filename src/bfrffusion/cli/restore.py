@@ -1,7 +1,7 @@
 """`bfrffusion restore`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
@@ -21,7 +21,10 @@ from bfrffusion.errors import UsageError
 from bfrffusion.jobs.ledger import Ledger
 from bfrffusion.jobs.names import Names, is_input_name
 from bfrffusion.media.formats import format_of, is_video_name
-from bfrffusion.options import Options, Sampling
+from bfrffusion.options import Options, Sampling, repairs_in
+
+if TYPE_CHECKING:
+    import numpy as np
 
 
 def restore(
@@ -41,6 +44,14 @@ def restore(
         ),
     ] = None,
     strength: Annotated[float, Option(help="0 keeps the input, 1 is the full restoration.")] = 1,
+    repair: Annotated[
+        list[str] | None,
+        Option(metavar="KINDS", help="Mend the whole print: scratches, fading, halftone or all."),
+    ] = None,
+    mask: Annotated[
+        Path | None,
+        Option(exists=True, dir_okay=False, help="A picture that is white on damage to fill."),
+    ] = None,
     aligned: Annotated[
         bool, Option("--aligned", help="Inputs are aligned faces; results are 512 px.")
     ] = False,
@@ -56,6 +67,9 @@ def restore(
     ] = False,
     save_faces: Annotated[
         bool, Option("--save-faces", help="Also write each face's crops.")
+    ] = False,
+    save_mask: Annotated[
+        bool, Option("--save-mask", help="Also write what was filled, to edit for --mask.")
     ] = False,
     report: Annotated[
         Path | None, Option(dir_okay=False, help="Write every input's outcome as JSON.")
@@ -76,18 +90,21 @@ def restore(
     sampler: Sampler = Sampling.sampler,
     detector: Detector = None,
     upscaler: Annotated[
-        str | None, Option(help="For the background: realesrgan, or a file that spandrel loads.")
+        str | None, Option(help="For the background: compact, bicubic, realesrgan or a file.")
     ] = None,
+    repair_model: Annotated[
+        str, Option(metavar="FILE", show_default=False, help="Your own model from train repair.")
+    ] = "repair",
 ) -> None:
     """Restore the faces in pictures and videos. Results keep their names, subfolders and formats.
 
     The same command goes on where it was stopped.
     """
-    options = Options(scale, aligned, strength, only_center_face)
+    options = Options(scale, aligned, strength, only_center_face, repairs_in(repair))
     Sampling(seed, steps, sampler, fidelity)  # a wrong call is refused before anything is loaded
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
     pillow_format = format_of(suffix) if suffix and not is_video_name(f"a{suffix}") else None
-    files = [Path(file) for file in (*inputs, model, upscaler, detector, plan) if file]
+    files = [Path(file) for file in (*inputs, model, upscaler, detector, plan, mask) if file]
     report_file = _report_file(report, output, overwrite, files) if report else None
     names = Names(inputs, output, suffix)
     if not names.tasks:
@@ -96,6 +113,7 @@ def restore(
     from bfrffusion.jobs.plan_file import PlanFile
 
     plans = PlanFile.read(plan) if plan else None
+    holes = _mask_for(names, mask) if mask else None
 
     from bfrffusion.cli.outcomes import run_job
     from bfrffusion.devices import tune_allocator
@@ -108,7 +126,7 @@ def restore(
 
     tune_allocator()
     processes, model_file = ProcessGroup(device), locate_model(model)
-    upscaler_file = locate_upscaler(upscaler) if upscaler else None
+    upscaler_file = locate_upscaler(upscaler)
     restorer = Restorer.load(
         model_file,
         str(processes.device),
@@ -118,23 +136,47 @@ def restore(
         sampler=sampler,
         fidelity=fidelity,
         detector=detector,
-        upscaler=upscaler_file,
+        upscaler=upscaler_file or upscaler,
+        repair_model=repair_model,
         compile=compile,
     )
     if fidelity != Sampling.fidelity and "fidelity" not in restorer.model.sampling_options:
         say(f"{model} ignores --fidelity; --strength weakens any model.", problem=True)
-    if not aligned:
-        _ = restorer.detector  # fail once now, not once for each picture
+    # Fail once now, not once for each picture.
+    _ = aligned or restorer.detector, restorer.repair_networks
     settings, former, bundled = fingerprint(
-        restorer, options, pillow_format, model_file, upscaler_file
+        restorer, options, pillow_format, model_file, upscaler_file, holes
     )
     ledger, sources = Ledger(output), (task.input for task in names.tasks)
     ledger.rename_settings(former, settings)
-    outputs = Outputs(ledger, overwrite, sources, inputs, bundled)
+    outputs = Outputs(ledger, overwrite, [*sources, *filter(None, [mask])], inputs, bundled)
     job = Job(
-        restorer, options, settings, names, outputs, pillow_format, compare, save_faces, plans
+        restorer,
+        options,
+        settings,
+        names,
+        outputs,
+        pillow_format,
+        compare,
+        save_faces,
+        plans,
+        holes,
+        save_mask,
     )
     raise Exit(run_job(job, processes, report_file))
+
+
+def _mask_for(names: Names, file: Path) -> np.ndarray:
+    from bfrffusion.media.opening import is_single_picture
+    from bfrffusion.media.reading import read_picture
+    from bfrffusion.repair.masks import read_mask, require_fit
+
+    task, *others = names.tasks
+    if others or task.is_video or not is_single_picture(task.input):
+        raise UsageError("A mask belongs to one still picture; give that picture alone.")
+    mask = read_mask(file)
+    require_fit(mask, read_picture(task.input).size)
+    return mask
 
 
 def _report_file(report: Path, output: Path, overwrite: bool, inputs: list[Path]) -> OutputFile:

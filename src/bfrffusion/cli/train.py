@@ -38,19 +38,21 @@ def train(
     with needs_extra("train"):
         from bfrffusion.training import loop
         from bfrffusion.training.presets import load_recipe
-        from bfrffusion.training.recipes import DetectorRecipe
+        from bfrffusion.training.recipes import DetectorRecipe, PhotoRecipe
         from bfrffusion.training.run import Run
     from bfrffusion.data.split import split_folder, split_labelled
     from bfrffusion.devices import tune_process_for_training
 
     run = Run(output)
     settings = load_recipe(recipe, changes or [], run.defaults())
-    if not isinstance(settings, DetectorRecipe):
-        faces = split_folder(data, settings.validation_faces, inputs, skip=output)
-    elif inputs:
-        raise UsageError("The detector learns from labelled photographs, and takes no --inputs.")
-    else:
+    if inputs and isinstance(settings, DetectorRecipe | PhotoRecipe):
+        raise UsageError(
+            f"{settings.objective} damages its own photographs, and takes no --inputs."
+        )
+    if isinstance(settings, DetectorRecipe):
         faces = split_labelled(data, settings.validation_faces, skip=output)
+    else:
+        faces = split_folder(data, settings.validation_faces, inputs, skip=output)
     tune_process_for_training()
     bar = progress_bar()
     try:

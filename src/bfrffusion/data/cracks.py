@@ -88,7 +88,7 @@ class _Layer:
 
     def scratch(self, opacity: float) -> None:
         rng = self.rng
-        count = rng.integers(4, 40)
+        count = int(rng.integers(4, 40))
         headings = rng.uniform(0, 2 * np.pi) + rng.normal(0, 0.03) * np.arange(count)
         points = self.anywhere() + 3 * np.exp(1j * headings).cumsum()
         widths = 2 ** rng.uniform(-1, 0.6) * np.exp(0.35 * _wandering(count, rng))
@@ -105,22 +105,43 @@ class _Layer:
     def cover(self) -> np.ndarray:
         size = self.pixels.shape[1] // _FINE, self.pixels.shape[0] // _FINE
         cover = cv2.resize(self.pixels, size, interpolation=cv2.INTER_AREA).astype(np.float32)
-        return cv2.GaussianBlur(cover / 255, (0, 0), self.zoom * self.rng.uniform(0.2, 0.6))
+        # Crumbs of emulsion stay in a crack, so it is beaded rather than even.
+        noise = self.rng.standard_normal((size[1], size[0]), np.float32)
+        crumbs = cv2.GaussianBlur(noise, (0, 0), self.zoom * self.rng.uniform(0.4, 1.2))
+        cover *= (1 + crumbs * self.rng.uniform(0, 0.45) / (crumbs.std() + 1e-6)) / 255
+        return cv2.GaussianBlur(cover.clip(0, 1), (0, 0), self.zoom * self.rng.uniform(0.2, 0.6))
 
 
 def covered(
     rgb: np.ndarray, cover: np.ndarray, light: bool, rng: np.random.Generator
 ) -> np.ndarray:
     """Where `cover` is 1, an 8-bit picture shows bare paper, or dirt."""
-    yellowing = np.array([0, 14, 48]) * rng.uniform(0, 1.3) * rng.integers(2)
-    colour = rng.uniform(195, 255) - yellowing if light else rng.uniform(15, 80) - yellowing / 2
+    yellowing = np.array([0, 16, 48]) * max(0, rng.uniform(-0.4, 1.6))
+    paper = rng.uniform(min(235, max(190, rgb.mean() + 60)), 255)
+    colour = paper - yellowing if light else rng.uniform(15, 80) - yellowing / 2
     return cv2.blendLinear(rgb, np.full_like(rgb, colour.clip(0)), 1 - cover, cover)
+
+
+def _shifted(cover: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    return cv2.warpAffine(cover, np.column_stack([np.eye(2), offset]), cover.shape[::-1])
+
+
+def _wrinkled(rgb: np.ndarray, zoom: float, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Ridges that have not broken, each lit on one side and shaded on the other."""
+    layer = _Layer(rgb.shape, zoom, rng)
+    for opacity in rng.uniform(0.4, 1, count):
+        layer.crack(opacity)
+    ridges = layer.cover()
+    light = ridges - _shifted(ridges, zoom * rng.normal(0, 1.2, 2)) * rng.uniform(0.5, 1.5)
+    return (rgb + rng.uniform(15, 55) * light[..., None]).round().clip(0, 255).astype(np.uint8)
 
 
 def cracked(rgb: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarray:
     """A worn copy of an 8-bit picture. At `zoom` 1, most cracks are one or two pixels wide."""
     area = rgb.shape[0] * rgb.shape[1] / (256 * zoom) ** 2
-    for light in [True] if rng.random() < 0.7 else [False, True][: rng.integers(1, 3)]:
+    if rng.random() < 0.3:
+        rgb = _wrinkled(rgb, zoom, 1 + rng.poisson(5 * area), rng)
+    for light in [True] if rng.random() < 0.8 else [False, True][: rng.integers(1, 3)]:
         layer = _Layer(rgb.shape, zoom, rng)
         rates = {layer.crack: 4 * area, layer.crease: 0.5, layer.scratch: 2 * area, layer.dust: 0.7}
         counts = rng.poisson(np.multiply([*rates.values()], rng.exponential(1, len(rates))))
@@ -130,8 +151,7 @@ def cracked(rgb: np.ndarray, zoom: float, rng: np.random.Generator) -> np.ndarra
                 draw(min(1, opacity))
         cover = layer.cover()
         if light and rng.random() < 0.6:  # lifted emulsion throws a shadow to one side
-            offset = np.column_stack([np.eye(2), zoom * rng.normal(0, 1, 2)])
-            shadow = cv2.warpAffine(cover, offset, cover.shape[::-1]) * rng.uniform(0.3, 1.3)
+            shadow = _shifted(cover, zoom * rng.normal(0, 1, 2)) * rng.uniform(0.3, 1.3)
             shadow = cv2.GaussianBlur(shadow, (0, 0), zoom * rng.uniform(0.4, 1.2))
             rgb = covered(rgb, shadow.clip(0, 0.6), False, rng)
         rgb = covered(rgb, cover, light, rng)

@@ -11,9 +11,9 @@ from bfrffusion.data.cracks import cracked
 from bfrffusion.data.degradation import DAMAGE_SIDE, degrade
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import PairStream
-from bfrffusion.faces.descreening import descreened
 from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
+from bfrffusion.repair.halftone import descreened_face
 
 Variation = Callable[[variations.Faces, np.random.Generator], variations.Faces]
 VARIATIONS: dict[str, tuple[Variation, float]] = {
@@ -60,7 +60,7 @@ class FacePairs(PairStream):
         if not ready:
             damaged = degrade(damaged, kind, rng)
             if kind == "halftone":  # as restoring does before the model sees a face
-                damaged = descreened(damaged)
+                damaged = descreened_face(damaged)
         pictures = [damaged, clean]
         for variation in after:
             pictures = variation(pictures, rng)

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from bfrffusion.errors import DiskFullError, why_not_restored
 from bfrffusion.files import sha256_of
@@ -54,6 +56,8 @@ class Job:
     compare: bool = False
     save_faces: bool = False
     plans: PlanFile | None = None
+    mask: np.ndarray | None = None
+    save_mask: bool = False
 
     @cached_property
     def sidecars(self) -> dict[Task, list[Sidecar]]:
@@ -112,11 +116,20 @@ class Job:
         with _failing(ready):
             pictures = [work.picture for work in ready if work.picture]
             plans = [work.planned.plan() if work.planned else None for work in ready]
-            results = self.restorer.restore_batch(pictures, plans, self.options, progress)
+            results = self.restorer.restore_batch(
+                pictures, plans, self.options, progress, self.mask
+            )
             for work, result in zip(ready, results, strict=True):
-                work.result = result
+                work.result = replace(result, notices=[*result.notices, *self._hints(result)])
         _each([w for w in batch if not w.picture], lambda w: self._restore_sequence(w, progress))
         return batch
+
+    def _hints(self, result: Result) -> list[str]:
+        """Whoever asks for a repair knows of them."""
+        if self.options.aligned or self.options.repair or self.mask is not None:
+            return []
+        kinds = ",".join(self.restorer.suggested_repairs(result.before))
+        return [f"the print looks damaged; try --repair {kinds}."] if kinds else []
 
     def _restore_sequence(self, work: _Work, progress: Progress) -> None:
         task, sequence = work.task, SequenceWork(self.restorer, self.options, work.planned)
@@ -126,8 +139,8 @@ class Job:
                 lost = sequence.write_video(task.input, partial, task.name.suffix, progress)
             else:
                 lost = sequence.write_frames(task.input, partial, self.format)
-        if self.compare or self.save_faces:
-            lost = [*lost, "comparisons and crops, which are for single pictures"]
+        if self.compare or self.save_faces or self.save_mask:
+            lost = [*lost, "comparisons, crops and masks, which are for single pictures"]
         work.outcome = self._outcome(work, entry)._replace(
             notices=[*sequence.notices, *losses(lost)]
         )
@@ -156,6 +169,11 @@ class Job:
         assert result
         entry = Entry(work.origin, described(result.plan.faces))
         sides = [result.comparison()] if self.compare else []
+        if self.save_mask:
+            filled = (
+                np.zeros(result.before.size[::-1], bool) if result.mask is None else result.mask
+            )
+            sides.append(Picture(filled * np.uint8(255)))
         for face in result.faces if self.save_faces else []:
             sides += Picture(face.original), Picture(face.restored)
         for name, side in zip(self._side_names(work.task, entry.faces), sides, strict=True):
@@ -169,6 +187,7 @@ class Job:
 
     def _side_names(self, task: Task, faces: Sequence[dict[str, Any]]) -> list[Path]:
         names = [self.names.comparison(task)] if self.compare else []
+        names += [self.names.mask(task)] if self.save_mask else []
         for number, face in enumerate(self._reported(faces), 1):
             if self.save_faces and is_restored(face):
                 names += self.names.crops(task, number)

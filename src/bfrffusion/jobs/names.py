@@ -15,6 +15,7 @@ from bfrffusion.media.formats import is_picture_name, is_video_name
 from bfrffusion.media.kinds import kind_of
 
 COMPARISONS, ORIGINAL_CROPS, RESTORED_CROPS = "compare", "faces/original", "faces/restored"
+MASKS = "masks"
 _NUMBERS = re.compile(r"(-\d+)+$")
 
 
@@ -55,11 +56,14 @@ class Names:
 
     def subfolders(self) -> set[Path]:
         """Every one that results or side products may go to."""
-        kinds = "", COMPARISONS, ORIGINAL_CROPS, RESTORED_CROPS
+        kinds = "", COMPARISONS, MASKS, ORIGINAL_CROPS, RESTORED_CROPS
         return {kind / task.name.parent for task in self.tasks for kind in kinds}
 
     def comparison(self, task: Task) -> Path:
         return self._clear_of_results(COMPARISONS / task.side_name)
+
+    def mask(self, task: Task) -> Path:
+        return self._clear_of_results(MASKS / task.side_name)
 
     def crops(self, task: Task, number: int) -> list[Path]:
         """Before and after, for the face of this number."""
@@ -79,8 +83,8 @@ def _with_suffix(name: Path, suffix: str) -> Path:
 
 def _side_names(written: Iterable[tuple[Path, str]]) -> Iterator[tuple[Path, str]]:
     for name, source in written:
-        if name.is_relative_to(COMPARISONS):
-            yield name.relative_to(COMPARISONS), source
+        if name.is_relative_to(COMPARISONS) or name.is_relative_to(MASKS):
+            yield Path(*name.parts[1:]), source
         elif name.is_relative_to(RESTORED_CROPS) and (stem := name.stem.rpartition("-")[0]):
             yield name.relative_to(RESTORED_CROPS).with_stem(stem), source
 

@@ -86,6 +86,8 @@ class SequenceWork:
         faces = self.planned.faces if self.planned else None
         if any(face.strength != 1 or face.landmarks is None for _, face in faces or []):
             self._require_unedited()  # before the work, where that can be told
+        if self.options.repair:
+            self.notices["repairs are for still pictures, so only its faces were restored."] = None
         return self.restorer.for_one_video(self.options)
 
     def _require_unedited(self) -> None:

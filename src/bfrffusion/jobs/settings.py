@@ -6,9 +6,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from bfrffusion.files import sha256_of
+from bfrffusion.models.loading import locate_model
 from bfrffusion.models.registry import BUNDLED
-from bfrffusion.options import Options, Sampling
+from bfrffusion.options import BICUBIC, Options, Sampling
 from bfrffusion.pipeline.restorer import Restorer
 
 # Ledgers of format 1 hashed the version and the bundled model along with the settings.
@@ -25,23 +28,42 @@ class Fingerprint(NamedTuple):
 
 
 def fingerprint(
-    restorer: Restorer, options: Options, format: str | None, model: Path, upscaler: Path | None
+    restorer: Restorer,
+    options: Options,
+    format: str | None,
+    model: Path,
+    upscaler: Path | None,
+    mask: np.ndarray | None = None,
 ) -> Fingerprint:
     """Users' networks count by their contents. The device does not: it changes only rounding.
 
-    An option that has no effect counts as its default.
+    An option that has no effect counts as its default. One that earlier ledgers lack is left out
+    where it has its default.
     """
     files = [file and sha256_of(Path(file)) for file in (model, restorer.detector_file, upscaler)]
     bundled = [] if options.aligned else [BUNDLED["detector"].sha256]
     if files[0] == BUNDLED["compact"].sha256:
         files[0], bundled = _FIRST_COMPACT, [files[0], *bundled]
+    if files[2] == BUNDLED["background"].sha256:
+        files[2] = "compact"
+    if not options.aligned and (restorer.default_upscaler or files[2] == "compact"):
+        bundled.append(BUNDLED["background"].sha256)
+    elif not restorer.upscaler and not restorer.default_upscaler:
+        files[2] = BICUBIC
+    repairs: list[str | None] = [*options.repair]
+    if mask is not None:
+        repairs.append(hashlib.sha256(np.packbits(mask)).hexdigest())
+    if repairs and restorer.repair_model == "repair":
+        bundled.append(BUNDLED["repair"].sha256)
+    elif repairs:
+        repairs.append(sha256_of(locate_model(restorer.repair_model)))
 
     def digest(options: Options, sampling: Sampling) -> str:
-        numbers = {name: value and float(value) for name, value in asdict(options).items()}
+        numbers = {k: v and float(v) for k, v in asdict(options).items() if k != "repair"}
         drawn = asdict(sampling) | {"fidelity": float(sampling.fidelity)}
-        if sampling.fidelity == Sampling.fidelity:  # earlier ledgers have no such setting
+        if sampling.fidelity == Sampling.fidelity:
             del drawn["fidelity"]
-        return digest_of([_FIRST_VERSION, numbers, drawn, restorer.exact, format, files])
+        return digest_of([_FIRST_VERSION, numbers, drawn, restorer.exact, format, files, *repairs])
 
     first = digest(options, restorer.sampling)
     if options.aligned:

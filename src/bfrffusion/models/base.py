@@ -1,7 +1,7 @@
 """What every face model offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import torch
@@ -9,13 +9,8 @@ from torch import Tensor, nn
 
 from bfrffusion.errors import ModelError
 from bfrffusion.options import Sampling
-
-Progress = Callable[[float], None]
-"""Called with the share of the work that is done."""
-
-
-def ignore_progress(share: float) -> None:
-    pass
+from bfrffusion.progress import Progress as Progress
+from bfrffusion.progress import ignore_progress
 
 
 class StoredModel(nn.Module):

@@ -12,6 +12,7 @@ from bfrffusion.models.base import FaceModel, StoredModel
 from bfrffusion.models.format import CHECKPOINT_HEADER, HEADER_KEY, from_header, part_of
 from bfrffusion.models.registry import REGISTRY, RESTORERS, UPSCALERS, Network, folder_of
 from bfrffusion.models.weight_files import read_weights
+from bfrffusion.options import BICUBIC
 
 _USUAL_NAMES = (
     "model.safetensors",
@@ -74,12 +75,15 @@ def locate_model(source: str | os.PathLike[str]) -> Path:
     )
 
 
-def locate_upscaler(source: str | os.PathLike[str]) -> Path:
-    """From a name or a file."""
+def locate_upscaler(source: str | os.PathLike[str] | None) -> Path | None:
+    """From a name or a file. None if no network was asked for."""
+    if not source or source == BICUBIC:
+        return None
     if isinstance(source, str) and source in UPSCALERS:
         return _published(UPSCALERS[source])
     if not Path(source).is_file():
-        raise UsageError(f"{source}: no such upscaler. Give {', '.join(UPSCALERS)} or a file.")
+        known = ", ".join([BICUBIC, *UPSCALERS])
+        raise UsageError(f"{source}: no such upscaler. Give {known} or a file.")
     return Path(source)
 
 

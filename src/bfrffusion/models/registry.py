@@ -152,6 +152,28 @@ _NETWORKS = [
         builder="models.detector.network:Detector",
     ),
     Network(
+        "repair",
+        "mends scratches and fading (--repair)",
+        "non-commercial, like its training data",
+        BundledFile(
+            _BUNDLED,
+            "repair.safetensors",
+            "4d05df650817de714f6daf85c812f52292d736bcde5eca03f7de9d7567d76484",
+        ),
+        builder="models.repair.network:Repair",
+    ),
+    Network(
+        "background",
+        "enlarges the background (--upscaler compact)",
+        "non-commercial, like its training data",
+        BundledFile(
+            _BUNDLED,
+            "background.safetensors",
+            "3eaf36b5065a311f1e6b466a327605ae7a1bce76e1de7e3e7b657e082aeb2e6f",
+        ),
+        builder="models.background.network:Background",
+    ),
+    Network(
         "bfrffusion",
         "restores faces (the paper's model)",
         "not stated; derived from Stable Diffusion",
@@ -314,7 +336,8 @@ _NETWORKS = [
 ]
 REGISTRY = {network.name: network for network in _NETWORKS}
 RESTORERS = {n.name: n for n in _NETWORKS if n.option == "--model"}
-UPSCALERS = {n.name: n for n in _NETWORKS if n.option == "--upscaler"}
+UPSCALERS = {"compact": REGISTRY["background"]}
+UPSCALERS |= {n.name: n for n in _NETWORKS if n.option == "--upscaler"}
 BUNDLED = {n.name: n.source for n in _NETWORKS if isinstance(n.source, BundledFile)}
 
 _REPOSITORIES = {n.name: n.source for n in _NETWORKS if isinstance(n.source, HubFile)}

@@ -1,6 +1,6 @@
 """The stage that brings the whole picture to the result's size."""
 
-from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -9,9 +9,11 @@ from bfrffusion.errors import PictureError
 from bfrffusion.faces.blending import blend_mask, outside_of, paste
 from bfrffusion.faces.geometry import TEMPLATE_SIDE, scaling, translation, warp
 from bfrffusion.media.picture import Picture, to_floats, to_integers, to_rgb
+from bfrffusion.media.tiles import tiles
 from bfrffusion.models.outside.upscaler import Upscaler
 from bfrffusion.options import Options
 from bfrffusion.pipeline.plan import Plan
+from bfrffusion.progress import Progress
 
 _SMALL_PICTURE = 2000  # pixels on the longer side, below which the default scale is 2
 _LARGEST_RESULT = 500_000_000  # pixels
@@ -34,15 +36,66 @@ def result_size(
     return width, height
 
 
+class Enlarged(NamedTuple):
+    """A background, with what it was made from."""
+
+    picture: Picture
+    plan: Plan
+    background: Picture
+
+
 def enlarge_background(
-    picture: Picture, size: tuple[int, int], plan: Plan, upscaler: Upscaler | None, exact: bool
+    picture: Picture,
+    size: tuple[int, int],
+    plan: Plan,
+    upscaler: Upscaler | None,
+    progress: Progress,
+    earlier: Enlarged | None = None,
 ) -> Picture:
-    """The picture itself, if there is nothing to do. An upscaler is kept away from every face."""
-    background = picture.resized(size) if upscaler or size != picture.size else picture
-    if upscaler:
-        _upscale(picture.pixels, background.pixels, _cover(plan, picture.size, size), upscaler)
-    # An exact face has the model's own colours, even in a grey picture.
-    return background.in_colour() if exact and plan.faces else background
+    """The picture itself, if there is nothing to do. Tiles that `earlier` has are taken from it.
+
+    Faces keep the plain enlargement, since their restoration is a change to that.
+    """
+    if not upscaler:
+        return picture if size == picture.size else picture.resized(size)
+    background, cover = picture.resized(size), _cover(plan, picture.size, size)
+    canvas, (across, down) = background.pixels, np.divide(size, picture.size)
+    if earlier and earlier.background.pixels.shape != canvas.shape:
+        earlier = None
+    former = _cover(earlier.plan, picture.size, size) if earlier else cover
+    for tile in tiles(picture.pixels.shape, _TILE, _CONTEXT, progress):
+        rows, columns = region = tuple(
+            slice(round(part.start * zoom), round(part.stop * zoom))
+            for part, zoom in zip(tile.inner, (down, across), strict=True)
+        )
+        given = picture.pixels[tile.outer]
+        if (
+            earlier
+            and np.array_equal(given, earlier.picture.pixels[tile.outer])
+            and np.array_equal(cover[region], former[region])
+        ):
+            canvas[region] = earlier.background.pixels[region]
+            continue
+        kept = to_floats(cover[region])
+        if picture.alpha is not None:  # the network would spread the colour of invisible pixels
+            assert background.alpha is not None
+            kept = np.maximum(kept, 1 - _opaque(background.alpha[region], max(across, down)))
+        if kept.min() < 1:
+            made = upscaler(to_rgb(to_floats(given)))
+            made = made if canvas.ndim == 3 else cv2.cvtColor(made, cv2.COLOR_RGB2GRAY)
+            corner = translation(tile.outer[1].start, tile.outer[0].start)
+            to_canvas = scaling(across, down) @ corner @ scaling(len(given) / len(made))
+            made = warp(
+                made, translation(-columns.start, -rows.start) @ to_canvas, kept.shape[::-1]
+            )
+            mixed = cv2.blendLinear(to_floats(canvas[region]), made, kept, 1 - kept)
+            canvas[region] = to_integers(mixed, canvas.dtype)
+    return background
+
+
+def _opaque(alpha: np.ndarray, zoom: float) -> np.ndarray:
+    """Opacity, from which the rim of a cut-out is taken away."""
+    return to_floats(cv2.erode(alpha, np.ones((2 * round(3 * zoom) + 1,) * 2, np.uint8)))
 
 
 def _cover(plan: Plan, before: tuple[int, int], after: tuple[int, int]) -> np.ndarray:
@@ -55,25 +108,3 @@ def _cover(plan: Plan, before: tuple[int, int], after: tuple[int, int]) -> np.nd
         to_canvas = scaling(*np.divide(after, before)) @ np.linalg.inv(to_crop)
         paste(cover, to_canvas, mask * (face.track.presence if face.track else 1), white, None)
     return cover
-
-
-def _upscale(pixels: np.ndarray, canvas: np.ndarray, faces: np.ndarray, upscaler: Upscaler) -> None:
-    """Replace `canvas`, a plain enlargement of `pixels`, wherever the 8-bit mask `faces` is dark.
-
-    Faces keep the plain enlargement, since their restoration is a change to that.
-    """
-    height, width = pixels.shape[:2]
-    across, down = canvas.shape[1] / width, canvas.shape[0] / height
-    for top, left in product(range(0, height, _TILE), range(0, width, _TILE)):
-        y, x = max(0, top - _CONTEXT), max(0, left - _CONTEXT)
-        tile = pixels[y : top + _TILE + _CONTEXT, x : left + _TILE + _CONTEXT]
-        made = upscaler(to_rgb(to_floats(tile)))
-        if canvas.ndim == 2:
-            made = cv2.cvtColor(made, cv2.COLOR_RGB2GRAY)
-        rows = slice(round(top * down), round((top + _TILE) * down))
-        columns = slice(round(left * across), round((left + _TILE) * across))
-        region, kept = canvas[rows, columns], to_floats(faces[rows, columns])
-        to_canvas = scaling(across, down) @ translation(x, y) @ scaling(len(tile) / len(made))
-        made = warp(made, translation(-columns.start, -rows.start) @ to_canvas, kept.shape[::-1])
-        mixed = cv2.blendLinear(to_floats(region), made, kept, 1 - kept)
-        region[...] = to_integers(mixed, canvas.dtype)

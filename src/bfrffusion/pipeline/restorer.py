@@ -4,29 +4,38 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Self
+from uuid import UUID, uuid4
 
+import numpy as np
 import torch
 
 from bfrffusion.devices import choose_device, fast_dtype
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import Source, read_picture
-from bfrffusion.models.base import FaceModel, Progress, ignore_progress
+from bfrffusion.models.background.running import upscaler_from
+from bfrffusion.models.base import FaceModel
 from bfrffusion.models.detector.finder import FaceFinder
 from bfrffusion.models.detector.loading import load_detector
-from bfrffusion.models.loading import load_model, locate_upscaler
+from bfrffusion.models.loading import load_model, load_model_of, locate_upscaler
 from bfrffusion.models.outside.upscaler import Upscaler
-from bfrffusion.models.registry import REGISTRY
-from bfrffusion.options import Options, Sampling
-from bfrffusion.pipeline import planning
+from bfrffusion.models.repair.network import Repair
+from bfrffusion.models.repair.running import RepairNetworks
+from bfrffusion.options import Options, Sampling, repairs_in
+from bfrffusion.pipeline import planning, repairing
 from bfrffusion.pipeline.background import enlarge_background, result_size
 from bfrffusion.pipeline.blending import blend
-from bfrffusion.pipeline.plan import Plan
+from bfrffusion.pipeline.plan import Plan, checksum_of
 from bfrffusion.pipeline.restoring import restore_faces
 from bfrffusion.pipeline.result import Result
+from bfrffusion.progress import Progress, ignore_progress, part_of_progress
+from bfrffusion.repair.masks import read_mask
 
 _CPU_BATCH, _GPU_BATCH = 1, 8
+_REPAIRING = 0.4  # of the progress
+_PIXELS_LIKE_A_FACE = 100_000  # of the background take about as long
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,11 @@ class Restorer:
     exact: bool = False
     detector_file: str | Path | None = None
     upscaler: Upscaler | None = None
+    """One that was asked for, which works on every picture."""
+    default_upscaler: Upscaler | None = None
+    """Works only on pictures that are enlarged anyway."""
+    repair_model: str | os.PathLike[str] = "repair"
+    _identity: UUID = field(default_factory=uuid4, init=False, repr=False, compare=False)
 
     @classmethod
     def load(
@@ -52,29 +66,37 @@ class Restorer:
         fidelity: float = Sampling.fidelity,
         detector: str | Path | None = None,
         upscaler: str | Path | None = None,
+        repair_model: str | os.PathLike[str] = "repair",
         compile: bool = False,
     ) -> Self:
         """Load "compact", a rival such as "gfpgan", a model file or a hub id.
 
         `exact` gives the model's own output in float32, with no colour anchoring.
         `steps` and `sampler` are for diffusion models, and `fidelity` is for CodeFormer.
-        `detector` is a file of ours or YuNet's. `upscaler`, for the background, is "realesrgan" or
-        a file that spandrel loads. `compile` spends minutes on the first face to make later ones
-        faster; such a restorer is for one thread.
+        `detector` is a file of ours or YuNet's. `upscaler`, for the background, is "compact",
+        "bicubic", "realesrgan" or a file, and `repair_model` a file from `train repair`. `compile`
+        spends minutes on the first face to make later ones faster; such a restorer is for one
+        thread.
         """
         sampling = Sampling(seed, steps, sampler, fidelity)
         place = choose_device(device)
         dtype = torch.float32 if exact else fast_dtype(place)
-        file = locate_upscaler(upscaler) if upscaler else None
-        background = REGISTRY["upscaler"].resolve()(file, place, dtype) if file else None
+        file = locate_upscaler(upscaler or "compact")
+        background = upscaler_from(file, place, dtype) if file else None
+        asked, default = (background, None) if upscaler else (None, background)
         network = load_model(model).place(place, dtype)
         if compile:
             network.compile_pass()
-        return cls(network, sampling, exact, detector, background)
+        return cls(network, sampling, exact, detector, asked, default, repair_model)
 
     @cached_property
     def detector(self) -> FaceFinder:
         return load_detector(self.detector_file)
+
+    @cached_property
+    def repair_networks(self) -> RepairNetworks:
+        model = load_model_of(Repair, self.repair_model).to(self.model.device, torch.float32)
+        return RepairNetworks(model.to(memory_format=torch.channels_last))
 
     @property
     def batch_size(self) -> int:
@@ -94,6 +116,9 @@ class Restorer:
         aligned: bool = False,
         strength: float = 1,
         only_center_face: bool = False,
+        repair: str | Iterable[str] | None = None,
+        mask: Source | None = None,
+        reuse: Result | None = None,
         progress: Progress = ignore_progress,
     ) -> Result:
         """Restore a path, a Pillow image or an RGB array.
@@ -102,10 +127,13 @@ class Restorer:
         A `plan` takes the place of finding the faces.
         An `aligned` picture is one face on the FFHQ template, and comes out at 512 px.
         `strength` runs from 0, the input, to 1. `progress` is called with the share done.
+        `repair` names "scratches", "fading", "halftone" or "all". A `mask` is white on damage to
+        fill. What still holds of the earlier result `reuse` is not computed again.
         """
-        options = Options(scale, aligned, strength, only_center_face)
+        options = Options(scale, aligned, strength, only_center_face, repairs_in(repair))
         picture = read_picture(source, keep_encoded=True)
-        return self.restore_batch([picture], [plan], options, progress)[0]
+        holes = None if mask is None else read_mask(mask)
+        return self.restore_batch([picture], [plan], options, progress, holes, reuse)[0]
 
     def restore_frames(
         self,
@@ -121,7 +149,8 @@ class Restorer:
 
     def for_one_video(self, options: Options) -> Callable[[Picture], Result]:
         """A function to call with each frame in turn."""
-        options = replace(options, scale=options.scale or 1)
+        # Repairs that are decided frame by frame would flicker.
+        options = replace(options, scale=options.scale or 1, repair=())
         if options.aligned:
             return lambda frame: self.restore_batch([frame], [None], options)[0]
         planner = planning.VideoPlanner(self.detector, options.only_center_face)
@@ -133,28 +162,93 @@ class Restorer:
         plans: Sequence[Plan | None],
         options: Options,
         progress: Progress = ignore_progress,
+        mask: np.ndarray | None = None,
+        reuse: Result | None = None,
     ) -> list[Result]:
-        """A photo's whole way: find its faces, plan, restore them, enlarge the rest, and blend."""
-        aligned, exact = options.aligned, self.exact
-        upscaler = None if aligned else self.upscaler
-        planned = [self._plan(*pair, options) for pair in zip(pictures, plans, strict=True)]
-        pairs = list(zip(pictures, planned, strict=True))
-        sizes = [result_size(*pair, options, upscaler) for pair in pairs]
-        crops = restore_faces(pairs, self.model, self.sampling, exact, self.batch_size, progress)
-        results = []
-        for (picture, plan), size, faces in zip(pairs, sizes, crops, strict=True):
+        """A photo's whole way: repair it, plan its faces, restore them, enlarge the rest, blend."""
+        aligned, earlier = options.aligned, reuse if self._can_reuse(reuse, pictures) else None
+        start = _REPAIRING if options.repair or mask is not None else 0
+        report = part_of_progress(progress, 0, start)
+        prints = [self._repair(picture, options, mask, earlier, report) for picture in pictures]
+        pairs = [
+            (repaired.picture, self._plan(picture, repaired.picture, plan, options))
+            for picture, repaired, plan in zip(pictures, prints, plans, strict=True)
+        ]
+        sizes = [result_size(*pair, options, None if aligned else self.upscaler) for pair in pairs]
+        upscalers = [self._upscaler(*both, aligned) for both in zip(pictures, sizes, strict=True)]
+        middle = 1 - (1 - start) * _share_of_backgrounds(pairs, upscalers)
+        crops = restore_faces(
+            pairs,
+            self.model,
+            self.sampling,
+            self.exact,
+            self.batch_size,
+            part_of_progress(progress, start, middle),
+            earlier.faces if earlier else (),
+        )
+        results, report = [], part_of_progress(progress, middle, 1)
+        for picture, repaired, (_, plan), size, upscaler, faces in zip(
+            pictures, prints, pairs, sizes, upscalers, crops, strict=True
+        ):
             faces = [replace(face, strength=options.strength * face.strength) for face in faces]
-            background = enlarge_background(picture, size, plan, upscaler, exact)
+            former = earlier.enlarged if earlier else None
+            background = enlarge_background(repaired.picture, size, plan, upscaler, report, former)
+            if self.exact and plan.faces:  # such a face has the model's own colours, even if grey
+                background = background.in_colour()
             after = blend(background, picture.size, plan, faces, aligned)
             notices = planning.aligned_notices(picture, bool(self.upscaler)) if aligned else []
-            results.append(Result(picture, background, after, plan, faces, aligned, notices))
+            stages = picture, background, after, plan, faces
+            results.append(Result(*stages, aligned, notices, repaired, self._identity))
         return results
 
-    def _plan(self, picture: Picture, plan: Plan | None, options: Options) -> Plan:
+    def suggested_repairs(self, picture: Picture) -> list[str]:
+        """The kinds of damage that it plainly has, judged at a glance."""
+        return repairing.plain_damage(picture.pixels, self.repair_networks)
+
+    def _can_reuse(self, result: Result | None, pictures: Sequence[Picture]) -> bool:
+        return (
+            result is not None
+            and (result.made_by, result.aligned) == (self._identity, False)
+            and all(np.array_equal(each.pixels, result.before.pixels) for each in pictures)
+        )
+
+    def _repair(
+        self,
+        picture: Picture,
+        options: Options,
+        mask: np.ndarray | None,
+        earlier: Result | None,
+        progress: Progress,
+    ) -> repairing.Repaired:
+        if not options.repair and mask is None:
+            return repairing.Repaired(picture)
+        former, networks = earlier.repaired if earlier else None, self.repair_networks
+        return repairing.repair(picture, options.repair, mask, networks, former, progress)
+
+    def _plan(
+        self, picture: Picture, repaired: Picture, plan: Plan | None, options: Options
+    ) -> Plan:
+        """A plan belongs to the input, so that it holds whichever repairs are chosen."""
         if options.aligned:
             return planning.whole_picture(picture, plan)
         if plan is None:
-            plan = planning.detected(picture, self.detector)
+            plan = replace(
+                planning.detected(repaired, self.detector), checksum=checksum_of(picture)
+            )
         elif not any(face.track for face in plan.faces):  # a video's plans are our own
             plan = planning.completed(plan, picture, self.detector)
         return planning.only_the_centre(plan, picture) if options.only_center_face else plan
+
+    def _upscaler(self, picture: Picture, size: tuple[int, int], aligned: bool) -> Upscaler | None:
+        if aligned:
+            return None
+        return self.upscaler or (self.default_upscaler if size != picture.size else None)
+
+
+def _share_of_backgrounds(
+    pairs: Sequence[tuple[Picture, Plan]], upscalers: Sequence[Upscaler | None]
+) -> float:
+    """Of the time for faces and backgrounds together, roughly."""
+    faces = sum(bool(face.strength) for _, plan in pairs for face in plan.faces)
+    pixels = sum(prod(each.size) for (each, _), used in zip(pairs, upscalers, strict=True) if used)
+    return pixels / max(1, pixels + _PIXELS_LIKE_A_FACE * faces)

@@ -11,13 +11,14 @@ import torch
 from bfrffusion.devices import without_tf32
 from bfrffusion.faces import geometry
 from bfrffusion.faces.colour import anchor_colours
-from bfrffusion.faces.descreening import descreened
 from bfrffusion.faces.face import Face
 from bfrffusion.media.picture import Picture, to_floats, to_integers
 from bfrffusion.media.tensors import to_arrays, to_batch
-from bfrffusion.models.base import FaceModel, Progress
+from bfrffusion.models.base import FaceModel
 from bfrffusion.options import Sampling
 from bfrffusion.pipeline.plan import Plan, PlannedFace
+from bfrffusion.progress import Progress, part_of_progress
+from bfrffusion.repair.halftone import descreened_face
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,24 +47,36 @@ def restore_faces(
     exact: bool,
     batch_size: int,
     progress: Progress,
+    earlier: Sequence[RestoredFace] = (),
 ) -> list[list[RestoredFace]]:
-    """For each picture, the faces that its plan does not skip. Pictures share batches."""
-    pictures, plans = [picture for picture, _ in planned], [plan for _, plan in planned]
-    wanted = [(n, face) for n, plan in enumerate(plans) for face in plan.faces if face.strength]
-    results = [list[RestoredFace]() for _ in plans]
+    """For each picture, the faces that its plan does not skip. Pictures share batches.
+
+    A face whose crop is that of an `earlier` one does not pass through the model again.
+    """
+    wanted = [
+        (face, _crop(picture, face, model.side))
+        for picture, plan in planned
+        for face in plan.faces
+        if face.strength
+    ]
+    done = {face: same for face, crop in wanted if (same := _among(earlier, face, crop))}
+    wanted = [(face, crop) for face, crop in wanted if face not in done]
     for start in range(0, len(wanted), batch_size):
         batch = wanted[start : start + batch_size]
-        crops = [_crop(pictures[number], face, model.side) for number, face in batch]
-
-        def report(share: float, start: int = start, count: int = len(batch)) -> None:
-            progress((start + share * count) / len(wanted))
-
-        given = to_batch(crops if exact else [descreened(crop) for crop in crops])
+        report = part_of_progress(progress, start / len(wanted), (start + len(batch)) / len(wanted))
+        given = to_batch([crop if exact else descreened_face(crop) for _, crop in batch])
         with torch.inference_mode(), without_tf32() if exact else nullcontext():
             outputs = to_arrays(model.restore(given.to(model.device), sampling, report))
-        for (number, face), crop, output in zip(batch, crops, outputs, strict=True):
-            results[number].append(_finished(face, crop, output, exact))
-    return results
+        for (face, crop), output in zip(batch, outputs, strict=True):
+            done[face] = _finished(face, crop, output, exact)
+    return [[done[face] for face in plan.faces if face.strength] for _, plan in planned]
+
+
+def _among(
+    earlier: Sequence[RestoredFace], face: PlannedFace, crop: np.ndarray
+) -> RestoredFace | None:
+    same = (each for each in earlier if np.array_equal(each.original, crop))
+    return next((_placed(face, crop, each.output, each.exact) for each in same), None)
 
 
 def _crop(picture: Picture, face: PlannedFace, side: int) -> np.ndarray:
@@ -72,13 +85,16 @@ def _crop(picture: Picture, face: PlannedFace, side: int) -> np.ndarray:
 
 
 def _finished(face: PlannedFace, crop: np.ndarray, output: np.ndarray, exact: bool) -> RestoredFace:
-    to_crop = face.to_crop(len(crop))
     if not exact:
         original = to_floats(crop)
         if face.track:
-            output = face.track.smoother(to_crop, original, output)
+            output = face.track.smoother(face.to_crop(len(crop)), original, output)
         output = anchor_colours(output, original)
+    return _placed(face, crop, to_integers(output, np.uint16), exact)
+
+
+def _placed(face: PlannedFace, crop: np.ndarray, deep: np.ndarray, exact: bool) -> RestoredFace:
     assert face.landmarks is not None
+    to_crop = face.to_crop(len(crop))
     strength = face.strength * (face.track.presence if face.track else 1)
-    deep = to_integers(output, np.uint16)
     return RestoredFace(face.box, face.landmarks, face.score, to_crop, crop, deep, strength, exact)

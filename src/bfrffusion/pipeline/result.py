@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Self
@@ -16,8 +16,10 @@ from bfrffusion.media.formats import format_of
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.writing import encode_picture, writing
 from bfrffusion.options import check_strength
+from bfrffusion.pipeline.background import Enlarged
 from bfrffusion.pipeline.blending import blend
 from bfrffusion.pipeline.plan import Plan
+from bfrffusion.pipeline.repairing import Repaired
 from bfrffusion.pipeline.restoring import RestoredFace
 
 
@@ -27,7 +29,7 @@ class Result:
 
     before: Picture
     background: Picture
-    """The input at the result's size, with its faces as they were."""
+    """The input, repaired and at the result's size, with its faces as they were."""
     after: Picture
     plan: Plan
     """The plan that was followed, skipped faces included."""
@@ -35,6 +37,19 @@ class Result:
     """Those that went through the model, from left to right."""
     aligned: bool
     notices: Sequence[str] = ()
+    repaired: Repaired | None = field(default=None, repr=False)
+    made_by: object = field(default=None, repr=False)
+    """Tells a restorer its own results, which alone it can reuse."""
+
+    @property
+    def mask(self) -> np.ndarray | None:
+        """True for each pixel of `before` that was filled; None if there was nothing to fill by."""
+        return self.repaired.mask if self.repaired else None
+
+    @property
+    def enlarged(self) -> Enlarged:
+        source = self.repaired.picture if self.repaired else self.before
+        return Enlarged(source, self.plan, self.background)
 
     @cached_property
     def image(self) -> Image.Image:

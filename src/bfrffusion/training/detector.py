@@ -5,7 +5,7 @@ from math import ceil, sqrt
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
+from torch import Tensor
 
 from bfrffusion.data import detector_samples as columns
 from bfrffusion.data.detector_samples import DetectorBatch, DetectorSamples
@@ -16,7 +16,7 @@ from bfrffusion.models.base import StoredModel
 from bfrffusion.models.detector.network import FACE_SIDE, FACE_SPAN, Detector, Estimate
 from bfrffusion.training.objective import Objective, Prediction, starting_model
 from bfrffusion.training.recipes import DetectorRecipe
-from bfrffusion.training.soap import Soap
+from bfrffusion.training.soap import optimizers_for
 
 _MOST_REPEATS, _LANDMARK_REPEATS = 4, 2
 _LANDMARK_WEIGHT, _CHECK_WEIGHT = 20, 6
@@ -78,13 +78,7 @@ class DetectorObjective(Objective[DetectorBatch]):
         )
 
     def optimizers(self) -> list[torch.optim.Optimizer]:
-        rate, layers = self.recipe.learning_rate, nn.Conv2d | nn.Linear
-        weighted = [layer for layer in self.model.modules() if isinstance(layer, layers)]
-        biases = [layer.bias for layer in weighted if layer.bias is not None]
-        return [
-            Soap([layer.weight for layer in weighted], rate, self.recipe.weight_decay),
-            torch.optim.AdamW(biases, rate, (0.9, 0.99), weight_decay=0, fused=True),
-        ]
+        return optimizers_for(self.model, self.recipe.learning_rate, self.recipe.weight_decay)
 
     def forward(self, batch: DetectorBatch, progress: float) -> dict[str, Tensor]:
         cells, labels = self.model.proposer(batch.scenes), batch.cell_targets[..., 0].real

@@ -27,6 +27,10 @@ class Prediction(NamedTuple):
     """The rows of the sample sheet, `(batch, 3, side, side)` each."""
 
 
+def psnr(made: Tensor, clean: Tensor, most: float = 100) -> Tensor:
+    return (-10 * torch.log10((made - clean).square().mean((1, 2, 3)))).clamp_max(most)
+
+
 def starting_model[M: StoredModel](kind: type[M], settings: Any, start_from: str | None) -> M:
     """A new network, or the trained one that the recipe names, which must have these settings."""
     if not start_from:
@@ -97,5 +101,4 @@ class RestorerObjective(Objective):
         return Prediction(self.score(restored, batch.target), [batch.input, restored, batch.target])
 
     def score(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
-        error = (restored - clean).square().mean((1, 2, 3))
-        return {"psnr": -10 * torch.log10(error.clamp_min(1e-10))}
+        return {"psnr": psnr(restored, clean)}

@@ -1,6 +1,7 @@
 """From a preset's name or a TOML file, and `--set` changes, to a checked recipe."""
 
 import difflib
+import pkgutil
 import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -59,6 +60,8 @@ PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
     "compact-gpu": (recipes.CompactRecipe, _ON_A_GPU),
     "detector": (recipes.DetectorRecipe, {}),
+    "repair": (recipes.RepairRecipe, {}),
+    "background": (recipes.BackgroundRecipe, {}),
     "paper": (recipes.PaperRecipe, {}),
     **{f"paper-{row}": (recipes.PaperRecipe, changes) for row, changes in _TABLE_V.items()},
     "paper-released": (recipes.PaperRecipe, {"mix": {"released": 1}}),
@@ -72,26 +75,21 @@ PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "pfhq-controlnet-small": (recipes.ControlNetRecipe, _SMALL | _SMALL_CONTROL),
 }
 """A class of recipes, and what differs from its defaults."""
+_OBJECTIVES: dict[type[Recipe], str] = {
+    recipes.CompactRecipe: "compact:CompactObjective",
+    recipes.DetectorRecipe: "detector:DetectorObjective",
+    recipes.RepairRecipe: "repair:RepairObjective",
+    recipes.BackgroundRecipe: "background:BackgroundObjective",
+    recipes.GeneratorRecipe: "generator:GeneratorObjective",
+    recipes.PaperRecipe: "paper:PaperObjective",
+}
 
 
 def make_objective(recipe: Recipe) -> Objective[Any]:
     """Each objective is imported on its own, since each needs large libraries of its own."""
-    if isinstance(recipe, recipes.CompactRecipe):
-        from bfrffusion.training.compact import CompactObjective
-
-        return CompactObjective(recipe)
-    if isinstance(recipe, recipes.DetectorRecipe):
-        from bfrffusion.training.detector import DetectorObjective
-
-        return DetectorObjective(recipe)
-    if isinstance(recipe, recipes.GeneratorRecipe):
-        from bfrffusion.training.generator import GeneratorObjective
-
-        return GeneratorObjective(recipe)
-    from bfrffusion.training.paper import PaperObjective
-
-    assert isinstance(recipe, recipes.PaperRecipe)
-    return PaperObjective(recipe)
+    name = next(name for kind, name in _OBJECTIVES.items() if isinstance(recipe, kind))
+    objective: Objective[Any] = pkgutil.resolve_name(f"bfrffusion.training.{name}")(recipe)
+    return objective
 
 
 def load_recipe(

@@ -17,11 +17,13 @@ from pydantic import (
 )
 
 from bfrffusion.data.degradation import CLEAN, PRESETS
+from bfrffusion.models.background.network import BackgroundSettings
 from bfrffusion.models.bfrffusion.settings import PaperSettings
 from bfrffusion.models.compact.network import BUNDLED, CompactSettings
 from bfrffusion.models.detector.network import DetectorSettings
 from bfrffusion.models.generator.settings import GeneratorSettings
 from bfrffusion.models.registry import STABLE_DIFFUSION
+from bfrffusion.models.repair.network import RepairSettings
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Decay = Annotated[float, Field(ge=0, lt=1)]
@@ -169,6 +171,41 @@ class DetectorRecipe(Recipe):
     scenes: PositiveInt = 4
     close_ups: Annotated[int, Field(ge=2)] = 8
     damaged: Share = 0.3
+
+
+class PhotoRecipe(Recipe):
+    """For a small network that learns from crops of any photographs."""
+
+    objective: str
+    steps: PositiveInt = 20_000
+    batch_size: PositiveInt = 8
+    learning_rate: PositiveFloat = 2e-3
+    weight_decay: NonNegativeFloat = 0.02
+    warm_up_until: Share = 0.01
+    decay_from: Share = 0.4
+    ema: Decay = 0.995
+    validation_faces: NonNegativeInt = 64
+    validate_every: PositiveInt = 1000
+    checkpoint_every: PositiveInt = 500
+    log_every: PositiveInt = 100
+    model_dtype: Literal["float32", "float16"] = "float16"
+
+
+class RepairRecipe(PhotoRecipe):
+    objective: Literal["repair"] = "repair"
+    model: RepairSettings = RepairSettings()
+    undamaged: Share = 0.25
+    filled: Share = 0.25
+    overlays: str = ""
+
+
+class BackgroundRecipe(PhotoRecipe):
+    objective: Literal["background"] = "background"
+    model: BackgroundSettings = BackgroundSettings()
+    perceptual_from: Share = 0.6
+    judged: Annotated[float, Field(gt=0, le=1)] = 0.125
+    lpips_weight: NonNegativeFloat = 0.03
+    vgg: str | None = None
 
 
 class DiffusionRecipe(Recipe):

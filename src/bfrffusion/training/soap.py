@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim.optimizer import ParamsT
 
 _MOMENTUM, _MEMORY = 0.95, 0.99
@@ -86,3 +86,12 @@ class Soap(torch.optim.Optimizer):
                 changes = torch.stack(weights).mul_(group["weight_decay"]).add_(changes)
                 for weight, change in zip(weights, changes, strict=True):
                     weight.sub_(change, alpha=group["lr"])
+
+
+def optimizers_for(model: nn.Module, rate: float, decay: float) -> list[torch.optim.Optimizer]:
+    """For a model that has only convolutions and linear layers. AdamW trains their biases."""
+    weights, biases = ([p for p in model.parameters() if (p.ndim > 1) == w] for w in (True, False))
+    return [
+        Soap(weights, rate, decay),
+        torch.optim.AdamW(biases, rate, (0.9, 0.99), weight_decay=0, fused=True),
+    ]

@@ -1,0 +1,1 @@
+"""The network that enlarges everything but the faces."""

@@ -1,0 +1,92 @@
+"""Finding cracks, creases, dust and spots, and filling them."""
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+
+from bfrffusion.faces.geometry import scaling, translation, warp
+from bfrffusion.media.picture import resize, to_floats, to_integers, to_rgb, zoomed
+from bfrffusion.media.tiles import Region, tiles
+from bfrffusion.progress import Progress, ignore_progress, part_of_progress
+
+Finder = Callable[[np.ndarray], np.ndarray]
+"""From RGB in [0, 1] to each pixel's chance of being damaged."""
+Filler = Callable[[np.ndarray, np.ndarray], np.ndarray]
+"""From RGB in [0, 1] and its holes to RGB."""
+
+_FINDING_TILE, _FILLING_TILE, _CONTEXT = 640, 192, 32
+_LARGE = 1000  # pixels on the longer side, above which cracks may be wider than any in training
+_SURE, _LIKELY = 0.9, 0.4
+_DEPTH = 9  # pixels into a hole, beyond which it is filled from a smaller copy
+_GRAIN_SOURCES = (9, 13), (-13, 9), (-21, -17), (17, -27), (43, 37), (-71, 53)
+
+
+def _halved(pixels: np.ndarray) -> np.ndarray:
+    return resize(pixels, zoomed((pixels.shape[1], pixels.shape[0]), 0.5))
+
+
+def _doubled(half: np.ndarray, shape: tuple[int, ...], region: Region) -> np.ndarray:
+    """One region of `half`, enlarged to `shape` again."""
+    rows, columns = (range(length)[part] for length, part in zip(shape, region, strict=False))
+    enlarging = scaling(shape[1] / half.shape[1], shape[0] / half.shape[0])
+    return warp(half, translation(-columns[0], -rows[0]) @ enlarging, (len(columns), len(rows)))
+
+
+def _marks(chances: np.ndarray) -> np.ndarray:
+    """What is likely damage and joins some that is sure, with its blurred rim."""
+    labels = cv2.connectedComponents((chances > _LIKELY).view(np.uint8))[1]
+    marks = np.isin(labels, labels[chances > _SURE])
+    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+    return cv2.dilate(marks.view(np.uint8), cross).view(bool)
+
+
+def find(pixels: np.ndarray, finder: Finder, progress: Progress = ignore_progress) -> np.ndarray:
+    """A mask of the damage. A large scan is also searched at half its size, for wide cracks."""
+    mask, wide = np.zeros(pixels.shape[:2], bool), None
+    if max(mask.shape) > _LARGE:
+        wide = find(_halved(pixels), finder, part_of_progress(progress, 0, 0.25)).view(np.uint8)
+        progress = part_of_progress(progress, 0.25, 1)
+    for tile in tiles(mask.shape, _FINDING_TILE, _CONTEXT, progress):
+        mask[tile.inner] = _marks(finder(to_rgb(to_floats(pixels[tile.outer]))))[tile.kept]
+        if wide is not None:
+            mask[tile.inner] |= _doubled(wide, mask.shape, tile.inner) > 0.6
+    return mask
+
+
+def fill(
+    pixels: np.ndarray, mask: np.ndarray, filler: Filler, progress: Progress = ignore_progress
+) -> np.ndarray:
+    """A copy, in which no pixel outside the mask has changed."""
+    filled, coarse = pixels.copy(), None
+    deep = cv2.erode(mask.view(np.uint8), np.ones((2 * _DEPTH + 1,) * 2, np.uint8)).view(bool)
+    if deep.any() and not (smaller := _halved(mask * np.uint8(255)) > 0).all():
+        coarse = fill(_halved(pixels), smaller, filler)
+    for tile in tiles(mask.shape, _FILLING_TILE, _CONTEXT, progress):
+        if not mask[tile.inner].any():
+            continue
+        given, holes = pixels[tile.outer].copy(), mask[tile.outer]
+        if coarse is not None:
+            enlarged = _doubled(coarse, mask.shape, tile.outer) / np.iinfo(pixels.dtype).max
+            given[deep[tile.outer]] = to_integers(enlarged[deep[tile.outer]], pixels.dtype)
+            holes = holes & ~deep[tile.outer]
+        made = filler(to_rgb(to_floats(given)), holes)
+        made += _grain(made, mask[tile.outer])
+        made = to_integers(made if pixels.ndim == 3 else made.mean(2), pixels.dtype)
+        filled[tile.inner][mask[tile.inner]] = made[tile.kept][mask[tile.inner]]
+    return filled
+
+
+def _grain(rgb: np.ndarray, holes: np.ndarray) -> np.ndarray:
+    """Grain from beside the holes, as strong as in the calmest places, where it is all there is."""
+    detail = rgb - cv2.GaussianBlur(rgb, (0, 0), 1.5)
+    strength = cv2.blur(abs(detail).mean(2), (7, 7))
+    clear = cv2.dilate(holes.view(np.uint8), np.ones((5, 5), np.uint8)) == 0
+    grain, wanting = np.zeros_like(rgb), holes.copy()
+    if clear.any():
+        detail *= (np.quantile(strength[clear], 0.2) / (strength + 1e-6)).clip(0, 1)[..., None]
+        for offset in _GRAIN_SOURCES:
+            served = wanting & np.roll(clear, offset, (0, 1))
+            grain[served] = np.roll(detail, offset, (0, 1))[served]
+            wanting &= ~served
+    return grain
