@@ -17,7 +17,8 @@ Filler = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _FINDING_TILE, _FILLING_TILE, _CONTEXT = 640, 192, 32
 _LARGE = 1000  # pixels on the longer side, above which cracks may be wider than any in training
-_SURE, _LIKELY = 0.9, 0.4
+_LIKELY = 0.45
+_SURE, _BATTERED = (0.95, 0.6), (0.001, 0.015)  # chances, at these shares of certain damage
 _DEPTH = 9  # pixels into a hole, beyond which it is filled from a smaller copy
 _GRAIN_SOURCES = (9, 13), (-13, 9), (-21, -17), (17, -27), (43, 37), (-71, 53)
 
@@ -33,24 +34,31 @@ def _doubled(half: np.ndarray, shape: tuple[int, ...], region: Region) -> np.nda
     return warp(half, translation(-columns[0], -rows[0]) @ enlarging, (len(columns), len(rows)))
 
 
-def _marks(chances: np.ndarray) -> np.ndarray:
-    """What is likely damage and joins some that is sure, with its blurred rim."""
-    labels = cv2.connectedComponents((chances > _LIKELY).view(np.uint8))[1]
-    marks = np.isin(labels, labels[chances > _SURE])
-    cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-    return cv2.dilate(marks.view(np.uint8), cross).view(bool)
+def _chances(pixels: np.ndarray, finder: Finder, progress: Progress) -> np.ndarray:
+    """Out of 255. A large scan is also searched at half its size, for wide cracks."""
+    chances, wide = np.zeros(pixels.shape[:2], np.uint8), None
+    if max(chances.shape) > _LARGE:
+        wide = _chances(_halved(pixels), finder, part_of_progress(progress, 0, 0.25))
+        progress = part_of_progress(progress, 0.25, 1)
+    for tile in tiles(chances.shape, _FINDING_TILE, _CONTEXT, progress):
+        found = finder(to_rgb(to_floats(pixels[tile.outer])))[tile.kept]
+        if wide is not None:  # a mistake there does more harm, so it must be surer
+            found = np.maximum(found, (_doubled(wide, chances.shape, tile.inner) / 255) ** 2)
+        chances[tile.inner] = to_integers(found)
+    return chances
 
 
 def find(pixels: np.ndarray, finder: Finder, progress: Progress = ignore_progress) -> np.ndarray:
-    """A mask of the damage. A large scan is also searched at half its size, for wide cracks."""
-    mask, wide = np.zeros(pixels.shape[:2], bool), None
-    if max(mask.shape) > _LARGE:
-        wide = find(_halved(pixels), finder, part_of_progress(progress, 0, 0.25)).view(np.uint8)
-        progress = part_of_progress(progress, 0.25, 1)
-    for tile in tiles(mask.shape, _FINDING_TILE, _CONTEXT, progress):
-        mask[tile.inner] = _marks(finder(to_rgb(to_floats(pixels[tile.outer]))))[tile.kept]
-        if wide is not None:
-            mask[tile.inner] |= _doubled(wide, mask.shape, tile.inner) > 0.6
+    """A mask of what is likely damage and joins some that is sure."""
+    chances = _chances(pixels, finder, progress)
+    # On a battered print a doubtful line is most likely a crack; on a whole one, a wire or a twig.
+    certain = np.count_nonzero(chances > 255 * _SURE[0]) / chances.size
+    sure = 255 * np.interp(certain, _BATTERED, _SURE)
+    mask = np.empty(chances.shape, bool)
+    for tile in tiles(mask.shape, _FINDING_TILE, 4 * _CONTEXT):
+        near = chances[tile.outer]
+        labels = cv2.connectedComponents((near > 255 * _LIKELY).view(np.uint8))[1]
+        mask[tile.inner] = np.isin(labels[tile.kept], labels[near > sure])
     return mask
 
 
