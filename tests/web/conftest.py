@@ -59,7 +59,8 @@ def visit(browser, address):
             faults.append(request.url)
 
     def open_page(**options):
-        contexts.append(context := browser.new_context(reduced_motion="reduce", **options))
+        options = {"viewport": {"width": 900, "height": 640}, "reduced_motion": "reduce"} | options
+        contexts.append(context := browser.new_context(**options))
         context.set_default_timeout(1000 * PATIENCE)
         context.on("request", watch)
         context.on("weberror", lambda error: faults.append(error.error.stack))

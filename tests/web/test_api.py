@@ -18,6 +18,8 @@ from visiting import Client, eventually, pixels_of
 from bfrffusion import Plan, PlannedFace, Restorer
 from bfrffusion.errors import ModelError
 from bfrffusion.media.picture import Picture
+from bfrffusion.models.detector.finder import FaceFinder
+from bfrffusion.repair import scratches
 from bfrffusion.web import albums, catalogue, worker
 from bfrffusion.web.albums import Albums, Limits
 from bfrffusion.web.edits import Edit, Settings
@@ -127,6 +129,67 @@ def test_marked_faces_keep_their_own_strengths_in_any_order(client, model, colla
     assert client.result("a") == collar.read_bytes()
 
 
+@pytest.fixture
+def crack(monkeypatch):
+    """A finder that sees a crack across every photo, whatever the weights would say."""
+    found = np.zeros((160, 160), bool)
+    found[150:153] = True
+    monkeypatch.setattr(scratches, "find", lambda pixels, *_: found)
+    return found
+
+
+def test_strokes_add_to_and_erase_from_what_is_found(client, model, face, crack):
+    def expect_result(repair, mask):
+        expected = Restorer(model).restore(face, 1, plan=plan, repair=repair, mask=mask)
+        assert np.array_equal(pixels_of(client.result("a")), expected.image)
+        overlay = Image.open(io.BytesIO(client.view("a", "mask", 0, 0, 160, 160).body))
+        assert np.array_equal(np.asarray(overlay.convert("RGBA"))[..., 3] > 0, expected.mask)
+
+    plan = Restorer(model).restore(face, repair=["scratches"]).plan
+    client.add("a", face)
+    client.edit("a", scale=1, repairs=["scratches"])
+    expect_result(["scratches"], None)
+
+    line = {"erase": False, "radius": 0.5, "points": [[10.5, 5.5], [30.5, 5.5]]}
+    painted = np.zeros_like(crack)
+    painted[5, 10:31] = True
+    client.edit("a", strokes=[line])
+    expect_result(["scratches"], painted)
+
+    rubs = [{"erase": True, "radius": 0.5, "points": [[20.5, y], [20.5, 159]]} for y in (0, 99)]
+    client.edit("a", strokes=[rubs[0], line, rubs[1]])
+    rest = crack | painted
+    rest[150:153, 20] = False
+    expect_result([], rest)
+
+
+def test_a_skipped_face_stays_skipped_when_a_repair_finds_other_faces(client, pair, monkeypatch):
+    client.add("a", pair)
+    first, second = (face["key"] for face in client.settled("a")["result"]["faces"])
+    client.edit("a", scale=1, faces={second: {"skipped": True}})
+    client.settled("a")
+    find = FaceFinder.__call__
+    monkeypatch.setattr(FaceFinder, "__call__", lambda *arguments: find(*arguments)[1:])
+    client.edit("a", repairs=["halftone"])
+    assert [face["key"] for face in client.settled("a")["result"]["faces"]] == [second]
+    assert np.array_equal(pixels_of(client.result("a")), Image.open(pair))
+
+    client.edit("a", marked={"mine": [40, 30, 80, 100]})
+    client.settled("a")
+    monkeypatch.undo()
+    client.edit("a", repairs=[])
+    assert [face["key"] for face in client.settled("a")["result"]["faces"]] == ["mine", second]
+    client.edit("a", marked={})
+    assert [face["key"] for face in client.settled("a")["result"]["faces"]] == [first, second]
+
+
+def test_a_new_mark_or_size_does_not_restore_the_other_faces_again(client, model, face):
+    client.add("a", face)
+    client.settled("a")
+    client.edit("a", scale=1, marked={"new": [0, 130, 28, 28]})
+    assert len(client.settled("a")["result"]["faces"]) == model.calls == 2
+
+
 def test_the_archive_has_every_name_once_and_no_folders(client, face, collar):
     names = ["a.png", "A.png", "../../up.png", "C:\\x\\<b>ß.png", ".."]
     for number, name in enumerate(names):
@@ -154,6 +217,8 @@ def test_a_photo_that_is_left_out_of_the_archive_is_named(client, model, face, c
         {"strength": 1.5},
         {"strength": float("nan")},
         {"scale": 9},
+        {"repairs": ["mould"]},
+        {"strokes": [{"erase": False, "radius": 2, "points": []}]},
         {"model": "/etc/model.pth"},
         {"model": "owner/name"},
         {"model": "detector"},

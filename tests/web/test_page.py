@@ -14,6 +14,7 @@ from visiting import add, button, download, drag, eventually, expect_states, pix
 
 from bfrffusion import Restorer
 from bfrffusion.models.registry import RESTORERS
+from bfrffusion.options import REPAIRS
 
 pytestmark = pytest.mark.slow
 
@@ -184,6 +185,39 @@ def test_a_missed_face_is_marked_and_settings_are_reused(page, face, collar):
     assert [Image.open(archive.open(name)).width for name in archive.namelist()] == [768, 480, 768]
 
 
+def test_repairs_are_switched_painted_erased_and_undone(page, model, collar, monkeypatch):
+    monkeypatch.setattr(Restorer, "suggested_repairs", lambda *_: ["fading"])
+    pixels = np.array(Image.open(collar))
+    pixels[20:24, 64:192] = 0, 255, 0
+    Image.fromarray(pixels).save(file := collar.with_suffix(".png"))
+    add(page, file)
+    expect(page.get_by_role("switch", name="Suggested")).to_have_value("fading")
+
+    def changed():
+        """Along the green line."""
+        return (pixels_of(download(page)[1]) != pixels).any(2)[22]
+
+    button(page, "Paint damage").click()
+    page.get_by_label("Brush").fill("30")
+    drag(page, (0.25, 0.4), (0.75, 0.4))
+    assert changed()[64:192].all()
+    expect(page.locator("#mask img")).to_be_visible()
+    button(page, "Erase marks").click()
+    drag(page, (0.5, 0.1), (0.5, 0.9))
+    assert changed()[[100, 128, 156]].tolist() == [True, False, True]
+    button(page, "Undo").click()
+    assert changed()[64:192].all()
+    button(page, "Undo").click()
+    assert download(page)[1] == file.read_bytes()
+
+    for name in "Scratches", "Fading", "Printing dots":
+        page.get_by_role("switch", name=name).check()
+    expected = Restorer(model).restore(file, repair=REPAIRS).image
+    assert np.array_equal(pixels_of(download(page)[1]), expected)
+    page.reload()
+    expect(page.locator("#repairs input:checked")).to_have_count(len(REPAIRS))
+
+
 def test_a_model_shows_its_terms_and_a_failed_download_loses_nothing(page, model, face):
     model.sampling_options = ("fidelity",)
     add(page, face)
@@ -226,8 +260,9 @@ def test_the_mouse_compares_zooms_and_pans(page, face):
 
 
 def test_the_keyboard_alone_reaches_labelled_controls_with_a_visible_focus(page, collar):
-    page.keyboard.press("Tab")
     with page.expect_file_chooser() as chooser:
+        page.keyboard.press("Tab")
+        expect(button(page, "Choose photos")).to_be_focused()
         page.keyboard.press("Enter")
     chooser.value.set_files(collar)
     expect_states(page, "No faces")
@@ -247,7 +282,7 @@ def test_the_keyboard_alone_reaches_labelled_controls_with_a_visible_focus(page,
         if id == "divider":
             page.keyboard.press("End")
             expect(page.locator("#divider")).to_have_attribute("aria-valuenow", "100")
-    assert {"viewer", "divider", "strength-slider", "mark", "model", "download"} <= set(reached)
+    assert {"viewer", "divider", "strength-slider", "paint", "model", "download"} <= set(reached)
     roles = "button|slider|spinbutton|switch|radio|combobox"
     assert not re.findall(rf'- ({roles})(?! ")\b', page.locator("body").aria_snapshot())
 

@@ -31,6 +31,7 @@ def serve(
     steps: Steps = Sampling.steps,
     sampler: Sampler = Sampling.sampler,
     detector: Detector = None,
+    upscaler: Annotated[str | None, Option(help="For the background, as in restore.")] = None,
 ) -> None:
     """Restore photos on a web page, which only this machine can open."""
     with needs_extra("web"):
@@ -40,7 +41,14 @@ def serve(
     from bfrffusion.web.catalogue import Catalogue
 
     restorer = Restorer.load(
-        model, device, seed=seed, steps=steps, sampler=sampler, fidelity=fidelity, detector=detector
+        model,
+        device,
+        seed=seed,
+        steps=steps,
+        sampler=sampler,
+        fidelity=fidelity,
+        detector=detector,
+        upscaler=upscaler,
     )
     _ = restorer.detector  # fail now, not at the first photo
     for name in {"SIGTERM", "SIGHUP"} & set(dir(signal)):  # these too must remove the photos

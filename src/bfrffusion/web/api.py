@@ -21,8 +21,9 @@ from bfrffusion.web import exports, views
 from bfrffusion.web.albums import Album, Albums, NoRoomError, NoSuchPhotoError
 from bfrffusion.web.catalogue import Catalogue
 from bfrffusion.web.edits import Edit, Settings, Upload, View
-from bfrffusion.web.photo import Photo, Version
+from bfrffusion.web.photo import Photo
 from bfrffusion.web.uploads import Uploads, file_name
+from bfrffusion.web.version import Version
 
 _LARGEST_EDIT = 2 * 10**6  # bytes
 _STATUS: dict[type[Exception], int] = {NoSuchPhotoError: 404, NoRoomError: 413}
@@ -122,11 +123,13 @@ class Api:
         if view.kind == "before":
             return _jpeg(views.before(photo.picture, view))
         version = _version(photo)
+        if view.kind == "mask":
+            return Response(views.mask(version, view), media_type="image/png")
         return _jpeg(album.views.after(version, view, version.strengths(photo.edit)))
 
     def face(self, request: Request) -> Response:
         version, key = _version(self._snapshot(request)[1]), request.path_params["key"]
-        if key not in version.faces:
+        if key not in version.keys:
             raise NoSuchPhotoError("This face is no longer in the photo.")
         return _jpeg(views.face(version, key))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from threading import Thread
 from typing import Any
@@ -24,6 +25,8 @@ class Catalogue:
         self.defaults = Settings(model=self.default, fidelity=restorer.sampling.fidelity)
         self._restorers: dict[str, Restorer | None] = {self.default: restorer}
         self._failures: dict[str, Exception] = {}
+        # A restorer reuses only its own results, so equal settings must give the same one.
+        self._with_fidelity = lru_cache(8)(self._new_restorer)
 
     def described(self) -> list[dict[str, Any]]:
         own = {"name": _OWN, "title": self._title, "terms": "those of its file", "ready": True}
@@ -48,9 +51,7 @@ class Catalogue:
         if (name := settings.model) not in self._restorers:
             self._restorers[name] = None
             Thread(target=self._load, args=(name, on_loaded), daemon=True).start()
-        if not (loaded := self._restorers[name]):
-            return None
-        return replace(loaded, sampling=replace(loaded.sampling, fidelity=settings.fidelity))
+        return self._restorers[name] and self._with_fidelity(name, settings.fidelity)
 
     def take_failures(self) -> dict[str, Exception]:
         """The models that could not be loaded. Asking for one after this tries again."""
@@ -58,6 +59,11 @@ class Catalogue:
         for name in failures:
             del self._restorers[name]
         return failures
+
+    def _new_restorer(self, name: str, fidelity: float) -> Restorer:
+        loaded = self._restorers[name]
+        assert loaded
+        return replace(loaded, sampling=replace(loaded.sampling, fidelity=fidelity))
 
     def _load(self, name: str, on_loaded: Callable[[], None]) -> None:
         device = self._restorer.model.device

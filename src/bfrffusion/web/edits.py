@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from bfrffusion.options import LARGEST_SCALE, Sampling
+from bfrffusion.options import LARGEST_SCALE, Sampling, repairs_in
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Coordinate = Annotated[float, Field(ge=-(10**5), le=10**6)]
@@ -28,6 +28,12 @@ class Settings(Message):
     fidelity: Share = Sampling.fidelity
     scale: Annotated[int, Field(ge=1, le=LARGEST_SCALE)] | None = None
     strength: Share = 1
+    repairs: tuple[str, ...] = ()
+
+    @field_validator("repairs")
+    @classmethod
+    def _in_order(cls, kinds: tuple[str, ...]) -> tuple[str, ...]:
+        return repairs_in(kinds)
 
 
 class FaceEdit(Message):
@@ -36,12 +42,19 @@ class FaceEdit(Message):
     skipped: bool = False
 
 
+class Stroke(Message):
+    erase: bool
+    radius: Annotated[float, Field(ge=0.5, le=10**4)]
+    points: Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=1)]
+
+
 class Edit(Settings):
     """Everything that decides a photo's result. It is always sent whole, so it can be repeated."""
 
     faces: dict[Key, FaceEdit] = {}
     marked: Annotated[dict[Key, Box], Field(max_length=MOST_MARKED)] = {}
     """Faces that the detector missed."""
+    strokes: list[Stroke] = []
 
     def strength_of(self, key: str) -> float:
         face = self.faces.get(key, FaceEdit())
@@ -61,7 +74,7 @@ class Upload(Message):
 class View(Message):
     """A rectangle of the input, and the most pixels that its longer side is drawn with."""
 
-    kind: Literal["before", "after"]
+    kind: Literal["before", "after", "mask"]
     left: Annotated[int, Field(ge=0)]
     top: Annotated[int, Field(ge=0)]
     right: int

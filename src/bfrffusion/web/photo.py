@@ -4,27 +4,10 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bfrffusion.media.picture import Picture
-from bfrffusion.pipeline.plan import PlannedFace
-from bfrffusion.pipeline.result import Result
 from bfrffusion.web.edits import Edit
+from bfrffusion.web.version import Version
 
 State = Literal["waiting", "working", "done", "stopped", "failed"]
-
-
-@dataclass(frozen=True, eq=False)
-class Version:
-    """The slow work for one edit. Its result is not blended yet."""
-
-    number: int
-    edit: Edit
-    result: Result
-    faces: dict[str, PlannedFace]
-    """By the keys that edits use, in the order of `result.faces`."""
-    has_fidelity: bool
-    """Whether its model heeds that setting."""
-
-    def strengths(self, edit: Edit) -> list[float]:
-        return [edit.strength_of(key) for key in self.faces]
 
 
 @dataclass(eq=False)
@@ -37,7 +20,7 @@ class Photo:
     version: Version | None = None
     state: State = "waiting"
     message: str = ""
-    """The stage that the work is in, or why it failed."""
+    """What it waits for, or why it failed."""
     progress: float = 0
     revision: int = 0
     """Grows whenever the photo may look different."""
@@ -71,18 +54,18 @@ class Photo:
 
     def memory(self, edit: Edit | None = None) -> int:
         """Roughly the bytes that it takes, or would take with this edit."""
-        edit, picture = edit or self.edit, self.picture
-        own = picture.pixels.nbytes + (0 if picture.alpha is None else picture.alpha.nbytes)
-        result = self.version.result if self.version else None
+        edit, picture, version = edit or self.edit, self.picture, self.version
         scale = edit.scale or 1
-        if result and not edit.scale and self.version and not self.version.edit.scale:
-            scale = round(result.background.size[0] / picture.size[0])
-        crops = sum(f.original.nbytes + f.output.nbytes for f in result.faces) if result else 0
+        if version and not (edit.scale or version.edit.scale):  # the pipeline chose
+            scale = version.result.background.size[0] // picture.size[0]
+        # Besides the input: an enlargement, and a repaired copy with its masks.
+        copies = 1 + (scale**2 if scale > 1 else 0) + (2 if edit.repairs or edit.strokes else 0)
+        planes = picture.pixels.nbytes + (0 if picture.alpha is None else picture.alpha.nbytes)
+        faces = version.result.faces if version else []
         encoded = len(picture.encoded) if isinstance(picture.encoded, bytes) else 0
-        return own * (1 + (scale**2 if scale > 1 else 0)) + crops + encoded
+        return copies * planes + sum(f.original.nbytes + f.output.nbytes for f in faces) + encoded
 
     def described(self) -> dict[str, Any]:
-        version = self.version
         return {
             "id": self.id,
             "name": self.name,
@@ -92,12 +75,5 @@ class Photo:
             "progress": self.progress,
             "revision": self.revision,
             "edit": self.edit.model_dump(),
-            "result": version
-            and {
-                "number": version.number,
-                "size": version.result.background.size,
-                "faces": [{"key": key, "box": face.box} for key, face in version.faces.items()],
-                "has_fidelity": version.has_fidelity,
-                "notices": list(version.result.notices),
-            },
+            "result": self.version and self.version.described(),
         }

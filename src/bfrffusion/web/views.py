@@ -14,9 +14,12 @@ from bfrffusion.media.encoding import fitted
 from bfrffusion.media.picture import Picture, to_8_bits, zoomed
 from bfrffusion.pipeline.blending import Blender, CachingBlender
 from bfrffusion.web.edits import View
-from bfrffusion.web.photo import Version
+from bfrffusion.web.version import Version
 
 _FACE_SIDE, _FACE_BORDER = 160, 1 / 8
+_TINT = [255, 46, 136]
+# A thin crack covers only a little of a reduced pixel, and must still show.
+_OPACITIES = bytes(round(150 * (level / 255) ** 0.5) for level in range(256))
 
 
 class Views:
@@ -33,9 +36,19 @@ def before(picture: Picture, view: View) -> bytes:
     return _jpeg(_part(picture, picture.size, view)[0])
 
 
+def mask(version: Version, view: View) -> bytes:
+    """What was filled, as a tint on a transparent PNG."""
+    filled, size = version.result.mask, version.result.before.size
+    shares = np.zeros(size[::-1], np.uint8) if filled is None else filled * np.uint8(255)
+    image, file = _part(Picture(shares), size, view)[0].to_pillow(), io.BytesIO()
+    image.putpalette(_TINT * 256)
+    image.save(file, "PNG", transparency=_OPACITIES, compress_level=1)
+    return file.getvalue()
+
+
 def face(version: Version, key: str) -> bytes:
     """A thumbnail of one restored face."""
-    crop = version.result.faces[list(version.faces).index(key)].output
+    crop = version.result.faces[version.keys.index(key)].output
     border = round(len(crop) * _FACE_BORDER)
     pixels = to_8_bits(crop[border:-border, border:-border])
     return _jpeg(Picture(pixels).resized((_FACE_SIDE, _FACE_SIDE)))

@@ -54,16 +54,16 @@ class Worker:
             album.served, edit, last = monotonic(), photo.edit, photo.version
             photo.enter("working")
 
-        def report(stage: str, share: float) -> None:
+        def report(share: float) -> None:
             with self._albums.changed:
                 if photo.state != "working":
                     raise _StoppedError
-                photo.message, photo.progress = stage, share
+                photo.progress = share
 
         try:
             version = next_version(restorer, photo.picture, edit, last, report)
             with self._albums.changed:
-                report("", 1)
+                report(1)
                 photo.finish(version)
         except Exception as error:  # such as running out of memory; the other photos go on
             with self._albums.changed:

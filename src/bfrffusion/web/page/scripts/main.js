@@ -9,6 +9,8 @@ import "./status.js";
 import "./strip.js";
 import "./faces.js";
 import "./marking.js";
+import "./repairs.js";
+import "./brushes.js";
 import "./settings.js";
 import "./adding.js";
 import "./album.js";
