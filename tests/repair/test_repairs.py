@@ -99,7 +99,7 @@ def test_fading_is_undone_and_a_good_photograph_is_left(repaired, astronaut):
 
 def test_a_sunset_stays_warm(repaired):
     height = np.linspace(0, 1, 300)[:, None, None]
-    sunset = np.uint8(np.broadcast_to([120, 50, 60] + height * [135, 130, -20], (300, 400, 3)))
+    sunset = np.uint8([120, 50, 60] + height * [135, 130, -20]).repeat(400, 1)
     sunset[230:] = cv2.GaussianBlur(skimage.data.grass(), (0, 0), 2)[:70, :400, None] // [6, 10, 14]
     cv2.circle(sunset, (200, 200), 22, (255, 245, 190), -1)
     red, _, blue = repaired(sunset, repair="fading")[:230].mean((0, 1))

@@ -43,7 +43,7 @@ def restore(
             help="Enlarge by 1 to 8. Default: 2 for a picture under 2,000 px with a face, else 1."
         ),
     ] = None,
-    strength: Annotated[float, Option(help="0 keeps the input, 1 is the full restoration.")] = 1,
+    strength: Annotated[float, Option(help="0 leaves the faces, 1 restores them fully.")] = 1,
     repair: Annotated[
         list[str] | None,
         Option(metavar="KINDS", help="Mend the whole print: scratches, fading, halftone or all."),

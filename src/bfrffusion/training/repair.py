@@ -60,7 +60,7 @@ class RepairObjective(Objective[Prints]):
         left = (unfaded(batch.faded, levels) - batch.fresh).square().mean((1, 2, 3))
         terms = {
             "finding": _finding_loss(self.model.finder(batch.worn), batch.change),
-            "filling": (holes * (errors.square() + 1e-3).sqrt()).mean() / holes.mean(),
+            "filling": (holes * (errors.square() + 1e-3).sqrt()).sum() / (3 * holes.sum() + 1),
             "fading": (is_faded * (left + 1e-5).sqrt()).sum() / is_faded.sum().clamp_min(1),
             "faded": F.binary_cross_entropy_with_logits(logits, is_faded) / 20,
         }

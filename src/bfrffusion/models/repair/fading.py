@@ -38,7 +38,7 @@ def unfaded(rgb: Tensor, levels: Tensor) -> Tensor:
     black, white, gamma = levels[..., None, None].unbind(1)
     stretched = (rgb - black) / (white - black).clamp_min(0.1)
     # Below black it goes on straight, so that training can pull a wrong black point back.
-    return stretched.clamp_min(1e-4) ** gamma + stretched.clamp_max(0)
+    return stretched.clamp(1e-4, 2) ** gamma + stretched.clamp_max(0)
 
 
 class Fading(nn.Module):
