@@ -65,6 +65,10 @@ def test_a_run_learns_and_leaves_a_model_that_restores(cli, train, faces, tmp_pa
     held_out = FacePairs(split_folder(faces, 2).held_out, 64, {"paper": 1})[[0, 1]]
     before = sum(map(psnr, held_out.input, held_out.target, strict=True)) / 2
     assert log_of(run)[-1]["validation_psnr"] > before + 0.3
+    first, *_, last = log_of(run)
+    assert (first["step"], (run / "samples/step-0.jpg").exists()) == (0, True)
+    assert first["validation_psnr"] == pytest.approx(before, abs=0.05)  # a new model does nothing
+    assert last["validation_psnr_change"] == last["validation_psnr"] - first["validation_psnr"]
     assert {path.name for path in (run / "checkpoints").iterdir()} == {"step-60", "step-80"}
     assert Image.open(run / "samples/step-80.jpg").size == (2 * 64, 3 * 64)
     call = cli(

@@ -89,7 +89,11 @@ class _Terminal:
     def logged(self, step: int, figures: Mapping[str, float]) -> None:
         # A cluster's log file has no bar, so the line carries the time left too.
         values = ", ".join(f"{name} {value:.4g}" for name, value in figures.items())
-        say(f"{self.status}, {self.left} left: {values}")
+        if step:
+            say(f"{self.status}, {self.left} left: {values}")
+        else:
+            say(f"before training: {values}")
+            self.start_time = time.monotonic()  # validating says nothing of the pace
 
     def finished(self, model_file: Path) -> None:
         say(f"the trained model is {model_file}")

@@ -32,10 +32,13 @@ class RunLogger:
         self.unwritten: dict[str, list[float]] = defaultdict(list)
         self.log.touch()
         lines = self.log.read_text(encoding="utf-8").splitlines(keepends=True)
-        kept = [line for line in lines if line.endswith("\n") and json.loads(line)["step"] <= start]
+        first_new = start + 1 if start else 0  # with no checkpoint, step 0 is validated again
+        kept = [x for x in lines if x.endswith("\n") and json.loads(x)["step"] < first_new]
+        first = json.loads(kept[0]) if kept else {}
+        self.baseline: Mapping[str, float] = first if first.get("step") == 0 else {}
         with atomic(self.log) as partial:
             partial.write_text("".join(kept), encoding="utf-8")
-        self.board = SummaryWriter(folder / "tensorboard", purge_step=start + 1)
+        self.board = SummaryWriter(folder / "tensorboard", purge_step=first_new)
         callback.started(start)
 
     def __enter__(self) -> Self:
@@ -53,9 +56,14 @@ class RunLogger:
             self.unwritten.clear()
 
     def validated(self, step: int, scores: Mapping[str, float], sheet: np.ndarray) -> None:
+        """Each score is logged with its change since step 0."""
         write_picture(Picture(sheet), self.folder / "samples" / f"step-{step}.jpg")
         self.board.add_image("samples", sheet, step, dataformats="HWC")
-        self._write(step, scores)
+        before = {name: self.baseline[name] for name in scores if name in self.baseline}
+        changes = {f"{name}_change": scores[name] - value for name, value in before.items()}
+        if not step:
+            self.baseline = scores
+        self._write(step, {**scores, **changes})
 
     def _write(self, step: int, figures: Mapping[str, float]) -> None:
         with self.log.open("a", encoding="utf-8") as file:

@@ -54,6 +54,16 @@ def train(recipe: Recipe, faces: Split, run: Run, callback: Callback) -> None:
         if accelerator.is_main_process:
             stack.enter_context(run.claimed(recipe, faces.fingerprint))
             logger = stack.enter_context(RunLogger(run.folder, start, callback))
+
+        def validate_at(step: int) -> None:
+            # Every process takes part, since under FSDP each holds a part of the weights.
+            scores, sheet = validate(objective, trainer.average.model, faces, accelerator)
+            if logger:
+                logger.validated(step, scores, sheet)
+
+        if faces.held_out and not start:
+            objective.enter_phase(0)  # FSDP notes at its first pass which weights train
+            validate_at(0)
         batches, step = steps_of(samples, recipe, start, accelerator), start
         while not clock.over:
             step += 1
@@ -68,10 +78,7 @@ def train(recipe: Recipe, faces: Split, run: Run, callback: Callback) -> None:
                 callback.stepped(step, clock.position / recipe.steps)
                 logger.stepped(step, figures, write=last or step % recipe.log_every == 0)
             if faces.held_out and (last or step % recipe.validate_every == 0):
-                # Every process takes part, since under FSDP each holds a part of the weights.
-                scores, sheet = validate(objective, trainer.average.model, faces, accelerator)
-                if logger:
-                    logger.validated(step, scores, sheet)
+                validate_at(step)
             if last or step % recipe.checkpoint_every == 0:
                 run.save_checkpoint(accelerator, objective.model, step, recipe.keep_checkpoints)
         weights = trainer.weights()
