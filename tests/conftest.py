@@ -117,6 +117,17 @@ def no_downloads_from_the_web(monkeypatch, tmp_path):
     monkeypatch.setattr(torch.hub, "get_dir", lambda: str(tmp_path / ".torch"))
 
 
+@pytest.fixture
+def no_hub(monkeypatch):
+    """As on a machine that has neither a network nor any cached file."""
+
+    def refuse(*_, **__):
+        raise OSError("no network in this test")
+
+    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
+
+
 @pytest.fixture(scope="session")
 def arcface(tmp_path_factory):
     """Random weights as the published file holds them: DataParallel's, in the old format."""

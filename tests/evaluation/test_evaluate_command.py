@@ -56,6 +56,11 @@ def test_methods_groups_and_every_output(evaluate, folders):
     method = result["methods"][1]
     gains = good - decibels(np.array(ERRORS["lq"]))
     assert method["change"]["mean"]["psnr"] == pytest.approx(gains.mean())
+    *_, last = result["differences"]
+    assert (last["method"], last["minus"]) == ("[bold]$x^$", "good")
+    assert last["mean"]["psnr"] == pytest.approx((decibels(4) - good).mean())
+    assert last["interval"]["psnr"] == list(estimate(decibels(4) - good).interval)
+    assert re.search(r"\$x\^\$ +good +worse -7.53", call.out)
     tone = method["by"]["tone"]
     assert tone["worst"] == {"psnr": "@b", "ssim": "@b"}
     assert [group["pictures"] for group in tone["groups"].values()] == [2, 2]
@@ -91,17 +96,20 @@ def test_unmatched_names_and_sizes_are_listed(evaluate, folders):
 
 
 @pytest.mark.slow
-def test_a_network_that_cannot_be_had(cli, folders, vgg, arcface, monkeypatch):
+def test_a_network_that_cannot_be_had(cli, folders, vgg, arcface, monkeypatch, no_hub):
     common = "evaluate", "good", "--reference", "hq", "--json", "a.json"
     call = cli(*common, "--vgg", vgg)
     result = json.loads((folders / "a.json").read_text())
     assert (call.status, list(result["mean"])) == (0, ["psnr", "ssim", "lpips"])
-    assert list(result["missing"]) == ["fid", "deg", "lmd"]
-    assert all(option in call.out for option in ("--inception", "--arcface", "--landmarks"))
+    assert list(result["missing"]) == ["fid", "deg", "lmd", "dino", "unreality"]
+    options = "--inception", "--arcface", "--landmarks", "--dino", "--resnet"
+    assert all(option in call.out for option in options)
+    call = cli(*common, "--metrics", "psnr,deg")
+    assert (call.status, "--arcface FILE" in call.out) == (1, True)
+    assert list(json.loads((folders / "a.json").read_text())["mean"]) == ["psnr"]
 
     monkeypatch.setattr(measuring, "read_picture", None)  # no work may begin
-    call = cli(*common, "--metrics", "psnr,deg")
-    assert (call.status, "--arcface FILE" in call.err) == (1, True)
+    assert "--arcface FILE" in cli(*common, "--metrics", "deg").err
     assert "does not hold the weights" in cli(*common, "--vgg", vgg, "--inception", arcface).err
     assert "--inception FILE" in cli("evaluate", "good", "--fid-against", "hq").err
 

@@ -147,7 +147,9 @@ def test_the_papers_statistics_load_and_code_in_a_file_does_not_run(tmp_path):
 
 @pytest.mark.filterwarnings("ignore::UserWarning:torchvision")
 @pytest.mark.slow
-def test_all_six_through_the_command(cli, pair, vgg, inception, arcface, landmarks, tmp_path):
+def test_all_six_through_the_command(
+    cli, pair, vgg, inception, arcface, landmarks, tmp_path, no_hub
+):
     folders = {"restored": [pair[0], pair[1][::-1]], "clean": [pair[1], pair[1][::-1]]}
     for folder, pictures in folders.items():
         (tmp_path / folder).mkdir()

@@ -6,8 +6,11 @@ import warnings
 import typer
 
 from bfrffusion.cli import (
+    align,
+    compare,
     convert,
     degrade,
+    describe,
     evaluate,
     export,
     features,
@@ -30,9 +33,12 @@ app = typer.Typer(
 app.command()(restore.restore)
 app.command()(serve.serve)
 app.command()(models.models)
+app.command()(align.align)
 app.command()(train.train)
 app.command()(degrade.degrade)
 app.command()(evaluate.evaluate)
+app.command()(compare.compare)
+app.command()(describe.describe)
 app.command()(convert.convert)
 app.command()(export.export)
 app.command()(features.features)

@@ -1,24 +1,25 @@
 """`bfrffusion evaluate`."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from bfrffusion.cli.console import print_table, say, tracked
-from bfrffusion.cli.options import ArcFaceFile, Device, Overwrite, network_file
+from bfrffusion.cli import options
+from bfrffusion.cli.console import say, tracked
 from bfrffusion.cli.output_file import OutputFile
-from bfrffusion.errors import UsageError, needs_extra
+from bfrffusion.errors import BfrffusionError, UsageError, needs_extra
 from bfrffusion.files import starts_with
 
 if TYPE_CHECKING:
+    from bfrffusion.evaluation.metrics import Chosen
     from bfrffusion.evaluation.summary import Evaluation
 
 # How each kind of report begins. An earlier report is replaced without --overwrite.
 _REPORTS = {
     "json": ['{"mean":{'],
-    "csv": [f"method,file,{metric}" for metric in ("psnr", "ssim", "lpips", "deg", "lmd")],
+    "csv": [f"method,file,{metric}" for metric in ("psnr", "ssim", "lpips", "deg", "lmd", "dino")],
     "summary": ["method,metric,column,group,pictures,"],
     "html": ['<!doctype html><html lang="en" data-report="bfrffusion">'],
 }
@@ -36,35 +37,30 @@ def evaluate(
     damaged: Annotated[
         Path | None, Option("--input", help="The damaged faces, for the first row.")
     ] = None,
-    metrics: Annotated[
-        str | None,
-        Option(help="Some of psnr,ssim,lpips,fid,deg,lmd. Default: all that can be had."),
-    ] = None,
-    fid_against: Annotated[
-        Path | None,
-        Option(exists=True, help="Real faces, or their statistics. Default: the reference."),
-    ] = None,
+    metrics: options.Metrics = None,
+    fid_against: options.FidAgainst = None,
+    real_faces: options.RealFaces = None,
     groups: Annotated[
         Path | None, Option(dir_okay=False, help="A CSV with a file column, for breakdowns.")
     ] = None,
     by: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Columns of --groups. Default: all.")
     ] = None,
-    device: Device = "auto",
+    device: options.Device = "auto",
     json: Annotated[Path | None, _output("Every figure.")] = None,
     csv: Annotated[Path | None, _output("Each picture's scores.")] = None,
     summary_csv: Annotated[Path | None, _output("Each method's and each group's means.")] = None,
     html: Annotated[Path | None, _output("A report with plots and the worst cases.")] = None,
     save_statistics: Annotated[Path | None, _output("FID's of the real faces, as .npz.")] = None,
-    overwrite: Overwrite = False,
-    vgg: Annotated[Path | None, network_file("VGG-16, for LPIPS.")] = None,
-    inception: Annotated[Path | None, network_file("Inception, for FID.")] = None,
-    arcface: ArcFaceFile = None,
-    landmarks: Annotated[Path | None, network_file("alignment_WFLW_4HG.pth, for LMD.")] = None,
+    overwrite: options.Overwrite = False,
+    vgg: options.VggFile = None,
+    inception: options.InceptionFile = None,
+    arcface: options.ArcFaceFile = None,
+    landmarks: options.LandmarksFile = None,
+    dino: options.DinoFile = None,
+    resnet: options.ResNetFile = None,
 ) -> None:
     """Score any restorer's results with the paper's metrics, and see where it fails."""
-    if not (reference or fid_against):
-        raise UsageError("Add --reference DIR or, where there are no clean faces, --fid-against.")
     if by and not groups:
         raise UsageError("--by names columns of a CSV file: add --groups FILE.")
     if save_statistics and (save_statistics.suffix != ".npz" or Path(fid_against or ".").is_file()):
@@ -76,36 +72,34 @@ def evaluate(
     subjects = find_subjects(restored, damaged, reference)
     breakdowns = read_groups(groups, by or [], list(subjects.files)) if groups else {}
     reports = {"json": json, "csv": csv, "summary": summary_csv, "html": html}
-    networks = {"lpips": vgg, "fid": inception, "deg": arcface, "lmd": landmarks}
+    networks = options.networks_by_metric(vgg, inception, arcface, landmarks, dino, resnet)
     pictures = (file for files in subjects.files.values() for file in files)
     inputs = [*pictures, *filter(None, (groups, fid_against, *networks.values()))]
     files = _output_files({**reports, "statistics": save_statistics}, overwrite, inputs)
 
     with needs_extra("eval"):
         from bfrffusion.devices import choose_device
-        from bfrffusion.evaluation.measuring import measure
+        from bfrffusion.evaluation.measuring import Standards, measure
         from bfrffusion.evaluation.metrics import load_metrics, metric_names
         from bfrffusion.evaluation.summary import summarise
 
         writers = _writers(reports)
 
-    names = metric_names(metrics, paired=bool(reference))
+    names = metric_names(metrics, bool(reference), bool(fid_against))
     wants_fid = bool(fid_against or save_statistics)
     if wants_fid and "fid" not in names:
         raise UsageError("--fid-against and --save-statistics need fid among --metrics.")
-    if groups and names == ["fid"]:
-        raise UsageError("FID is one figure for a whole set, so it has no breakdown by --groups.")
-    required = names if metrics is not None else ["fid"] if wants_fid else []
-    too_few = len(subjects.files) < 2 and "fid" in names
-    if too_few and "fid" in required:
-        raise UsageError("FID needs at least two pictures.")
-    names = [name for name in names if not (too_few and name == "fid")]
-    chosen = load_metrics(names, required, networks, choose_device(device))
-    if chosen.missing:  # now, while stopping costs nothing; the reasons follow the table
-        say(f"Going on without {', '.join(chosen.missing)}.", problem=True)
+    if real_faces and "unreality" not in names:
+        raise UsageError("--real-faces needs unreality among --metrics.")
+    if groups and set(names) <= {"fid", "unreality"}:
+        raise UsageError("FID and unreality are figures for a whole set, with no --groups.")
+    loaded = load_metrics(names, networks, choose_device(device))
+    chosen = loaded.suited_to(subjects, bool(fid_against))
+    announce_missing(chosen)
 
-    measured = measure(subjects, chosen.metrics, fid_against, tracked)
-    evaluation = summarise(subjects, chosen, measured, breakdowns, fid_against)
+    standards = Standards(fid_against, real_faces)
+    measured = measure(subjects, chosen.metrics, standards, tracked)
+    evaluation = summarise(subjects, chosen, measured, breakdowns, standards)
     _show(evaluation)
     if save_statistics and measured.fid_standard:
         with files[save_statistics].writing() as partial:
@@ -113,6 +107,17 @@ def evaluate(
     for path, write in writers.items():
         with files[path].writing() as partial:
             write(evaluation, partial)
+    asked_for = names if metrics is not None else ["fid"] * wants_fid
+    raise Exit(int(any(name in chosen.missing for name in asked_for)))
+
+
+def announce_missing(chosen: Chosen) -> None:
+    """Before the work, while stopping costs nothing. The reasons follow the tables."""
+    if not chosen.metrics:
+        reasons = " ".join(f"{name}: {why}" for name, why in chosen.missing.items())
+        raise BfrffusionError(f"No metric can be computed. {reasons}")
+    if chosen.missing:
+        say(f"Going on without {', '.join(chosen.missing)}.", problem=True)
 
 
 def _output_files(
@@ -131,14 +136,19 @@ def _is_report(kind: str) -> Callable[[Path], bool]:
 
 
 def _show(evaluation: Evaluation) -> None:
+    from bfrffusion.cli.documents import show_table
     from bfrffusion.evaluation.tables import breakdown, overview
 
     for table in overview(evaluation) + [breakdown(evaluation, c) for c in evaluation.groups]:
-        rows = [[[f"{c.mark} {c.text}".strip(), c.detail] for c in row] for row in table.rows]
-        print_table(table.title, table.headings, rows, table.labels)
-    for note in evaluation.notes():
+        show_table(table)
+    show_notes([evaluation])
+
+
+def show_notes(evaluations: Collection[Evaluation]) -> None:
+    """Each once."""
+    for note in dict.fromkeys(note for each in evaluations for note in each.notes()):
         say(note)
-    for warning in evaluation.warnings:
+    for warning in dict.fromkeys(warning for each in evaluations for warning in each.warnings):
         say(f"Warning: {warning}", problem=True)
 
 

@@ -29,6 +29,7 @@ def _figures(estimates: Estimates) -> dict[str, Any]:
 
 def _method(evaluation: Evaluation, row: int) -> dict[str, Any]:
     method = evaluation.methods[row]
+    changes = (d.estimates for d in evaluation.differences if (d.row, d.earlier) == (row, 0))
     breakdowns = {
         column: {
             "worst": breakdown.worst,
@@ -43,7 +44,7 @@ def _method(evaluation: Evaluation, row: int) -> dict[str, Any]:
         "name": method.name,
         "folder": str(method.folder),
         **_figures(method.estimates),
-        "change": _figures(method.change),
+        "change": _figures(next(changes, {})),
         "by": breakdowns,
         "images": list(_pictures(evaluation, row)),
     }
@@ -51,14 +52,19 @@ def _method(evaluation: Evaluation, row: int) -> dict[str, Any]:
 
 def write_json(evaluation: Evaluation, path: Path) -> None:
     methods = [_method(evaluation, row) for row in range(len(evaluation.methods))]
-    first_restored = methods[evaluation.subjects.has_input]
+    first_restored, names = methods[evaluation.subjects.has_input], evaluation.subjects.methods
     document = {
         **{key: first_restored[key] for key in ("mean", "interval", "images")},
         "networks": {m.name: asdict(m.network) for m in evaluation.metrics if m.network},
-        "fid_against": evaluation.fid_against and str(evaluation.fid_against),
+        "fid_against": evaluation.standards.fid and str(evaluation.standards.fid),
+        "real_faces": evaluation.standards.unreality and str(evaluation.standards.unreality),
         "missing": evaluation.missing,
         "warnings": evaluation.warnings,
         "methods": methods,
+        "differences": [
+            {"method": names[d.row], "minus": names[d.earlier], **_figures(d.estimates)}
+            for d in evaluation.differences
+        ],
     }
     with atomic(path) as partial, partial.open("w", encoding="utf-8") as file:
         json.dump(document, file, indent=2, allow_nan=False)

@@ -1,7 +1,7 @@
-"""The metrics of Table III. Pictures are 8-bit RGB, and networks compute in float32."""
+"""Table III's metrics, and two more. Pictures are 8-bit RGB, and networks compute in float32."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,7 +11,8 @@ import torch
 from skimage.metrics import mean_squared_error, structural_similarity
 
 from bfrffusion.downloads import Provenance
-from bfrffusion.errors import ModelError, UsageError
+from bfrffusion.errors import BfrffusionError, ModelError, UsageError
+from bfrffusion.evaluation.subjects import Subjects
 from bfrffusion.media.tensors import to_batch
 from bfrffusion.models.outside.arcface import angles
 from bfrffusion.models.registry import REGISTRY
@@ -102,7 +103,27 @@ class LandmarkDistance(PairMetric):
         return float(np.linalg.norm(restored - reference, axis=1).mean())
 
 
+class DinoDistance(PairMetric):
+    name, label, digits, source = "dino", "DINO", 4, "dinov2"
+
+    def describe(self, picture: np.ndarray) -> torch.Tensor:
+        return self.model.patches(picture)
+
+    def compare(self, restored: torch.Tensor, reference: torch.Tensor) -> float:
+        return self.model.distance(restored, reference)
+
+
+class Unreality(Metric):
+    """A figure for a whole folder; see `unreality`."""
+
+    name, label, source = "unreality", "Unreality", "resnet50"
+
+    def describe(self, picture: np.ndarray) -> np.ndarray:
+        return self.model([picture])[0]
+
+
 _KINDS: list[type[Metric]] = [Psnr, Ssim, Lpips, Fid, IdentityAngle, LandmarkDistance]
+_KINDS += [DinoDistance, Unreality]
 METRICS = {kind.name: kind for kind in _KINDS}
 
 
@@ -110,12 +131,25 @@ METRICS = {kind.name: kind for kind in _KINDS}
 class Chosen:
     metrics: list[Metric]
     missing: dict[str, str]
-    """Why each default metric that was left out could not get its network."""
+    """Why each metric that was left out could not be computed."""
+
+    def suited_to(self, subjects: Subjects, has_fid_standard: bool) -> Chosen:
+        """Those that this test set allows. The reasons for the rest are added to `missing`."""
+        wanted = metric_names(None, bool(subjects.reference), has_fid_standard)
+        suited = Chosen([], {name: why for name, why in self.missing.items() if name in wanted})
+        for metric in (metric for metric in self.metrics if metric.name in wanted):
+            if not isinstance(metric, PairMetric) and len(subjects.files) < 2:
+                suited.missing[metric.name] = "It needs at least two pictures."
+            elif isinstance(metric, Unreality) and not subjects.are_square:
+                suited.missing[metric.name] = "It is for aligned faces, which are square."
+            else:
+                suited.metrics.append(metric)
+        return suited
 
 
-def metric_names(asked: str | None, paired: bool) -> list[str]:
+def metric_names(asked: str | None, paired: bool, has_fid_standard: bool) -> list[str]:
     """From a list such as "psnr, Deg."; by default, all that can be computed."""
-    possible = [name for name, kind in METRICS.items() if paired or kind is Fid]
+    possible = list(METRICS) if paired else [Fid.name] * has_fid_standard + [Unreality.name]
     if asked is None:
         return possible
     names = [word.strip(".") for word in asked.casefold().replace(",", " ").split()] or [""]
@@ -123,25 +157,25 @@ def metric_names(asked: str | None, paired: bool) -> list[str]:
         if name not in METRICS:
             raise UsageError(f"There is no metric '{name}'; choose from {', '.join(METRICS)}.")
         if name not in possible:
-            raise UsageError(f"{name} compares with the clean faces: add --reference DIR.")
+            other = " or --fid-against" if name == Fid.name else ""
+            raise UsageError(f"{name} compares with clean faces: add --reference{other}.")
     return list(dict.fromkeys(names))
 
 
 def load_metrics(
     names: Sequence[str],
-    required: Container[str],
     files: Mapping[str, Path | None],
     device: torch.device,
 ) -> Chosen:
-    """A metric that is not `required` may be left out. `files` holds the user's own networks."""
+    """One whose network cannot be had is left out. `files` holds the user's own networks."""
     chosen = Chosen([], {})
     for name in names:
         metric, own_copy = METRICS[name](), files.get(name)
         if metric.source:
             try:
                 metric.load(own_copy, device)
-            except ModelError as error:
-                if name in required or own_copy:
+            except BfrffusionError as error:
+                if own_copy:
                     raise ModelError(f"{name}: {error}") from error
                 chosen.missing[name] = str(error)
                 continue

@@ -18,7 +18,7 @@ from bfrffusion.media.reading import read_picture
 
 _WORST_CASES = 6  # for each method
 _LARGEST_SIDE = 512
-_RANKING = "lpips", "deg", "psnr", "ssim", "lmd"  # the first that was computed picks the cases
+_RANKING = "lpips", "deg", "psnr", "ssim", "lmd", "dino"  # the first computed picks the cases
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,13 @@
 """The folders that are compared, checked before any work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from bfrffusion.data.matching import match
 from bfrffusion.errors import BfrffusionError, PictureError, list_some
 from bfrffusion.media.opening import stored_size
+from bfrffusion.media.reading import is_square
 
 INPUT = "Input"
 _SMALLEST_SIDE = 16  # VGG halves a picture four times
@@ -21,6 +22,7 @@ class Subjects:
     reference: Path | None
     files: dict[str, tuple[Path, ...]]
     """For each picture's name, its file in every folder, and last in the reference if any."""
+    are_square: bool
 
 
 def find_subjects(
@@ -31,22 +33,28 @@ def find_subjects(
     methods = short if distinct else [str(folder) for folder in restored]
     folders = [damaged, *restored] if damaged else list(restored)
     files = match([*folders, reference] if reference else folders)
-    faults = (_fault(group, paired=bool(reference)) for group in files.values())
-    if found := list(filter(None, faults)):
-        raise BfrffusionError(f"Some pictures cannot be compared: {list_some(found, '; ')}.")
-    return Subjects([INPUT] * bool(damaged) + methods, folders, bool(damaged), reference, files)
+    are_square = all(is_square(size) for size in checked_sizes(files, paired=bool(reference)))
+    methods = [INPUT] * bool(damaged) + methods
+    return Subjects(methods, folders, bool(damaged), reference, files, are_square)
 
 
-def _fault(files: Sequence[Path], paired: bool) -> str | None:
-    try:
-        sizes = [stored_size(file) for file in files]
-    except PictureError as error:
-        return str(error).removesuffix(".")
-    if paired and min(sizes[-1]) < _SMALLEST_SIDE:
-        return f"{files[-1]} is under {_SMALLEST_SIDE} px"
-    # A header's size is the one before any turn that its orientation asks for.
-    differ = paired and len({frozenset(size) for size in sizes}) > 1
-    return describe_sizes(files, sizes) if differ else None
+def checked_sizes(files: Mapping[str, Sequence[Path]], paired: bool) -> set[tuple[int, int]]:
+    """Every size that occurs. If `paired`, each picture must have one size in all its files."""
+    found, faults = set[tuple[int, int]](), list[str]()
+    for group in files.values():
+        try:
+            found.update(sizes := [stored_size(file) for file in group])
+        except PictureError as error:
+            faults.append(str(error).removesuffix("."))
+            continue
+        # A header's size is the one before any turn that its orientation asks for.
+        if paired and min(sizes[-1]) < _SMALLEST_SIDE:
+            faults.append(f"{group[-1]} is under {_SMALLEST_SIDE} px")
+        elif paired and len({frozenset(size) for size in sizes}) > 1:
+            faults.append(describe_sizes(group, sizes))
+    if faults:
+        raise BfrffusionError(f"Some pictures cannot be compared: {list_some(faults, '; ')}.")
+    return found
 
 
 def describe_sizes(files: Sequence[Path], sizes: Sequence[tuple[int, int]]) -> str:

@@ -1,14 +1,15 @@
 """From each picture's scores to means with their uncertainty, for all pictures and by group."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from bfrffusion.evaluation.groups import Groups
-from bfrffusion.evaluation.measuring import Measurements
-from bfrffusion.evaluation.metrics import Chosen, Metric, PairMetric
+from bfrffusion.evaluation.measuring import Measurements, Standards
+from bfrffusion.evaluation.metrics import Chosen, Metric, PairMetric, Unreality
 from bfrffusion.evaluation.subjects import Subjects
 
 _RESAMPLES = 2000
@@ -37,9 +38,16 @@ class MethodSummary:
     name: str
     folder: Path
     estimates: Estimates
-    change: Estimates
-    """Against the first row, picture by picture, which is far surer than two means apart."""
     breakdowns: dict[str, Breakdown]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """One row minus an earlier one, picture by picture, which is far surer than two means apart."""
+
+    row: int
+    earlier: int
+    estimates: Estimates
 
 
 @dataclass(frozen=True)
@@ -49,9 +57,11 @@ class Evaluation:
     missing: dict[str, str]
     scores: dict[str, np.ndarray]
     groups: dict[str, Groups]
-    fid_against: Path | None
+    standards: Standards
+    """FID's is None only if FID was not computed."""
     warnings: list[str]
     methods: list[MethodSummary]
+    differences: list[Difference]
 
     @property
     def pair_metrics(self) -> list[PairMetric]:
@@ -60,8 +70,10 @@ class Evaluation:
     def notes(self) -> list[str]:
         """What stands behind the figures, and what is not there."""
         lines = [f"{m.label}: {m.network}." for m in self.metrics if m.network]
-        if self.fid_against:
-            lines.append(f"FID is against {self.fid_against}.")
+        if self.standards.fid:
+            lines.append(f"FID is against {self.standards.fid}.")
+        if any(isinstance(metric, Unreality) for metric in self.metrics):
+            lines.append(f"Unreality is against {self.standards.unreality or '100 FFHQ faces'}.")
         return lines + [f"{name} was left out. {why}" for name, why in self.missing.items()]
 
 
@@ -84,33 +96,38 @@ def summarise(
     chosen: Chosen,
     measured: Measurements,
     groups: dict[str, Groups],
-    fid_against: Path | None,
+    standards: Standards,
 ) -> Evaluation:
-    methods = []
+    methods, every = [], measured.scores | measured.pseudo_values
     for row, (name, folder) in enumerate(zip(subjects.methods, subjects.folders, strict=True)):
         own = {metric: scores[row] for metric, scores in measured.scores.items()}
-        estimates = {metric: estimate(values) for metric, values in own.items()}
+        estimates = {metric: estimate(values[row]) for metric, values in every.items()}
         if measured.fid:
             estimates["fid"] = Estimate(measured.fid[row])
-        change = {m: estimate(own[m] - scores[0]) for m, scores in measured.scores.items() if row}
         breakdowns = {column: _breakdown(own, groups[column], chosen) for column in groups}
-        methods.append(MethodSummary(name, folder, estimates, change, breakdowns))
+        methods.append(MethodSummary(name, folder, estimates, breakdowns))
+    differences = [
+        Difference(row, earlier, {m: estimate(x[row] - x[earlier]) for m, x in every.items()})
+        for earlier, row in combinations(range(len(methods)), 2)
+        if every
+    ]
     warnings = measured.warnings + [
         f"{metric.label}* comes from {metric.network.file}, which is not known to be the published"
         " network; do not compare it with published figures unless you know that it is."
         for metric in chosen.metrics
         if metric.network and not metric.network.published
     ]
-    against = (fid_against or subjects.reference) if measured.fid else None
+    against = (standards.fid or subjects.reference) if measured.fid else None
     return Evaluation(
         subjects,
         chosen.metrics,
         chosen.missing,
         measured.scores,
         groups,
-        against,
+        replace(standards, fid=against),
         warnings,
         methods,
+        differences,
     )
 
 

@@ -1,36 +1,19 @@
 """An evaluation's tables as text, for the terminal and for the page."""
 
-from dataclasses import dataclass
-
 from bfrffusion.evaluation.metrics import Metric
 from bfrffusion.evaluation.summary import Estimate, Evaluation, heading
-
-
-@dataclass(frozen=True)
-class Cell:
-    text: str
-    detail: str = ""
-    mark: str = ""
-    """Either "best" or "worst", if any."""
-
-
-@dataclass(frozen=True)
-class TextTable:
-    title: str
-    headings: list[str]
-    rows: list[list[Cell]]
-    labels: int = 1
-    """How many columns on the left hold names."""
+from bfrffusion.evaluation.text_table import Cell, TextTable
 
 
 def _cell(metric: Metric, estimate: Estimate, mark: str = "", sign: str = "") -> Cell:
     ends = [metric.format(end, sign) for end in estimate.interval or ()]
-    return Cell(metric.format(estimate.mean, sign), " to ".join(ends), mark)
+    text = metric.format(estimate.mean, sign)
+    return Cell(text, " to ".join(ends), mark, estimate.mean, estimate.interval)
 
 
 def overview(evaluation: Evaluation) -> list[TextTable]:
-    """The means, and the changes against the first row."""
-    methods, pair_metrics = evaluation.methods, evaluation.pair_metrics
+    """The means, and the differences between the methods."""
+    methods = evaluation.methods
     rows = [[Cell(method.name)] for method in methods]
     for metric in evaluation.metrics:
         estimates = [method.estimates[metric.name] for method in methods]
@@ -39,16 +22,26 @@ def overview(evaluation: Evaluation) -> list[TextTable]:
         for row, estimate in zip(rows, estimates, strict=True):
             row.append(_cell(metric, estimate, "best" * (estimate.mean == best)))
     title = f"{len(evaluation.subjects.files):,} pictures"
-    title += ": means and 95% intervals" * bool(pair_metrics)
+    title += ": means and 95% intervals" * any(e.interval for e in methods[0].estimates.values())
     tables = [TextTable(title, ["Method", *map(heading, evaluation.metrics)], rows)]
-    if len(methods) > 1 and pair_metrics:
-        changes = [
-            [Cell(method.name), *(_cell(m, method.change[m.name], sign="+") for m in pair_metrics)]
-            for method in methods[1:]
-        ]
-        title = f"Change from {methods[0].name}, picture by picture"
-        tables.append(TextTable(title, ["Method", *map(heading, pair_metrics)], changes))
-    return tables
+    return [*tables, differences(evaluation)] if evaluation.differences else tables
+
+
+def differences(evaluation: Evaluation) -> TextTable:
+    """A difference is marked where its interval leaves out zero."""
+    names, rows = evaluation.subjects.methods, []
+    metrics = [m for m in evaluation.metrics if m.name in evaluation.differences[0].estimates]
+    for each in evaluation.differences:
+        figures = [_difference(metric, each.estimates[metric.name]) for metric in metrics]
+        rows.append([Cell(names[each.row]), Cell(names[each.earlier]), *figures])
+    title = "Differences, picture by picture: means and 95% intervals"
+    return TextTable(title, ["Method", "Minus", *map(heading, metrics)], rows, labels=2)
+
+
+def _difference(metric: Metric, estimate: Estimate) -> Cell:
+    low, high = estimate.interval or (0, 0)
+    verdict = "better" if (low > 0) == metric.higher_is_better else "worse"
+    return _cell(metric, estimate, verdict * (low > 0 or high < 0), "+")
 
 
 def breakdown(evaluation: Evaluation, column: str) -> TextTable:

@@ -54,10 +54,15 @@ def read_face(path: Path, side: int) -> np.ndarray:
     return resize(picture.rgb(), (side, side))
 
 
+def is_square(size: tuple[int, int]) -> bool:
+    """Nearly enough to be taken for an aligned face."""
+    return max(size) - min(size) <= 0.02 * max(size)
+
+
 def require_square(picture: Picture) -> None:
     """Refuse as an aligned face what would have to be stretched to become one."""
     width, height = picture.size
-    if abs(width - height) > 0.02 * max(width, height):
+    if not is_square(picture.size):
         name = f"{picture.file}: " if picture.file else ""
         raise PictureError(
             f"{name}an aligned face is square, but this picture is {width} x {height}."

@@ -1,0 +1,149 @@
+"""Folders of faces that are cut out of photographs, on the FFHQ template."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bfrffusion.data.generated_folders import MANIFEST
+from bfrffusion.data.split import CLEAN_FOLDER
+from bfrffusion.data.tables import read_table, write_table
+from bfrffusion.errors import PictureError, UsageError
+from bfrffusion.faces import geometry
+from bfrffusion.files import sha256_of, starts_with
+from bfrffusion.jobs.ledger import DATA_LEDGER, Entry, Ledger, Origin
+from bfrffusion.jobs.names import Names, Task
+from bfrffusion.jobs.outputs import Outputs
+from bfrffusion.jobs.report import described
+from bfrffusion.media.opening import explaining_faults
+from bfrffusion.media.picture import Picture, to_integers
+from bfrffusion.media.reading import read_picture
+from bfrffusion.media.writing import encode_picture
+from bfrffusion.models.detector.loading import load_detector
+from bfrffusion.pipeline.planning import detected
+
+TRAINING_FOLDER, TEST_FOLDER = Path("train"), Path("test", CLEAN_FOLDER)
+_COLUMNS = ["file", "source", "face", "size", "outside", "score"]
+_GRID = np.stack(np.meshgrid(*[np.linspace(0, geometry.TEMPLATE_SIDE - 1, 33)] * 2), -1)
+
+
+@dataclass(frozen=True)
+class Cutting:
+    side: int = geometry.TEMPLATE_SIDE
+    smallest: int = 0
+    """The least side that a crop must have in its photograph."""
+    test_share: float = 0
+    detector: Path | None = None
+
+
+@dataclass
+class Harvest:
+    """What one photograph gave."""
+
+    sizes: list[int] = field(default_factory=list)
+    """Of each face in the set: its crop's side in the photograph."""
+    too_small: int = 0
+    fault: str | None = None
+
+
+def _part_of(name: Path) -> Path | None:
+    return next(filter(name.is_relative_to, (TRAINING_FOLDER, TEST_FOLDER)), None)
+
+
+class AlignedSet:
+    """A face is numbered from the left among all of its photograph's, so its name never changes."""
+
+    def __init__(
+        self, inputs: Sequence[Path], folder: Path, cutting: Cutting, overwrite: bool = False
+    ) -> None:
+        if any(path.resolve() == folder.resolve() for path in inputs):
+            raise UsageError("The aligned faces need a folder of their own.")
+        self.folder, self._cutting = folder, cutting
+        self.tasks = Names(inputs, folder, ".png").tasks
+        if not self.tasks:
+            raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
+        self._rows: dict[str, Mapping[str, object]] = {}
+        if starts_with(folder / MANIFEST, ",".join(_COLUMNS)):  # earlier faces keep their rows
+            earlier = (row.cells for row in read_table(folder / MANIFEST, ["file"]).rows)
+            self._rows = {row["file"]: row for row in earlier if (folder / row["file"]).exists()}
+        elif (folder / MANIFEST).exists():
+            raise UsageError(f"{folder / MANIFEST} exists; give the faces a folder of their own.")
+        self._finder, ledger = load_detector(cutting.detector), Ledger(folder, DATA_LEDGER)
+        self._settings = (
+            f"aligned {cutting.side} {cutting.detector and sha256_of(cutting.detector)}"
+        )
+        self.outputs = Outputs(ledger, overwrite, (task.input for task in self.tasks))
+        written = ledger.names_and_inputs()
+        self._earlier = {source: name for name, source in written if (folder / name).exists()}
+
+    def write(self) -> Iterator[Harvest]:
+        """One for each photograph. The manifest is written after the last."""
+        for task in self.tasks:
+            try:
+                yield self._cut(task)
+            except (PictureError, UsageError) as error:
+                yield Harvest(fault=str(error))
+        write_table(self.folder / MANIFEST, _COLUMNS, (self._rows[f] for f in sorted(self._rows)))
+
+    def subfolders(self) -> set[Path]:
+        parts = Path(), TRAINING_FOLDER, TEST_FOLDER
+        return {part / task.side_name.parent for part in parts for task in self.tasks}
+
+    def in_test_set(self) -> int:
+        return sum(Path(file).is_relative_to(TEST_FOLDER) for file in self._rows)
+
+    def _cut(self, task: Task) -> Harvest:
+        if task.is_video:
+            raise PictureError(f"{task.input}: a video, which only `bfrffusion restore` takes.")
+        with explaining_faults(task.input):
+            origin = Origin(sha256_of(task.input), self._settings)
+        part, picture = self._part_for(task, origin), None
+        if not (faces := self._faces_found_before(origin)):
+            faces = self._find(picture := read_picture(task.input))
+        harvest = Harvest()
+        for number, face in enumerate(faces, 1):
+            if face["size"] < self._cutting.smallest:
+                harvest.too_small += 1
+                continue
+            name = part / task.side_name.with_stem(f"{task.side_name.stem}-{number:02}")
+            if not self.outputs.done(name, origin):
+                picture, side = picture or read_picture(task.input), self._cutting.side
+                to_crop = geometry.alignment(np.array(face["landmarks"]), side)
+                crop = Picture(to_integers(geometry.cut_out(picture.pixels, to_crop, side)))
+                with self.outputs.writing(name, Entry(origin, faces), task.input) as partial:
+                    encode_picture(crop, partial, "PNG")
+            row = {"file": name.as_posix(), "source": str(task.input), "face": number}
+            self._rows[name.as_posix()] = face | row | {"score": round(face["score"], 3)}
+            harvest.sizes.append(face["size"])
+        return harvest
+
+    def _part_for(self, task: Task, origin: Origin) -> Path:
+        """By the photograph's contents, so that its copies and all its faces stay together."""
+        share, earlier = self._cutting.test_share, self._earlier.get(origin.input)
+        is_test = int(origin.input[:8], 16) < share * 16**8
+        part = TEST_FOLDER if is_test else TRAINING_FOLDER if share else Path()
+        if earlier and _part_of(earlier) != _part_of(part / task.side_name):
+            raise UsageError(
+                f"{task.input}: another --test-share put it in {self.folder / earlier};"
+                " use a new folder, so that no face is in both sets."
+            )
+        return part
+
+    def _faces_found_before(self, origin: Origin) -> Sequence[dict[str, Any]]:
+        name = self._earlier.get(origin.input)
+        entry = name and self.outputs.ledger.find(name)
+        return entry.faces if entry and entry.origin == origin else []
+
+    def _find(self, picture: Picture) -> list[dict[str, Any]]:
+        planned = detected(picture, self._finder).faces
+        faces = described(planned)
+        for face, each in zip(faces, planned, strict=True):
+            to_photo = np.linalg.inv(each.to_crop(geometry.TEMPLATE_SIDE))
+            points = geometry.transform(to_photo, _GRID) + 0.5
+            face["size"] = round(geometry.TEMPLATE_SIDE * float(np.hypot(*to_photo[:2, 0])))
+            face["outside"] = round(
+                float(((points < 0) | (points > picture.size)).any(2).mean()), 2
+            )
+        return faces
