@@ -117,7 +117,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(train, tmp_path, monkeypatch):
     assert "resuming from step 4" in train(broken, "workers=1").out
     assert (broken / "model.safetensors").read_bytes() == (whole / "model.safetensors").read_bytes()
     assert log_of(broken) == log_of(whole)
-    assert ["lpips" in entry for entry in log_of(whole)[:4]] == [False, False, True, True]
+    assert ["lpips" in entry for entry in log_of(whole)[1:5]] == [False, False, True, True]
 
 
 @pytest.mark.slow
