@@ -50,9 +50,8 @@ def timed(page, control):
     return f"{median(times):.0f} ({max(times):.0f})"
 
 
-def measure(page, file):
-    page.locator("#chooser").set_input_files(file)
-    expect(page.locator("#name")).to_have_text(file.name)
+def measure(page, name):
+    page.locator(".photo", has_text=name).click()
     expect(page.locator("#after img")).to_be_visible()
     whole = timed(page, "#strength-slider")
     page.locator(".face").first.click()
@@ -64,15 +63,24 @@ def measure(page, file):
 def main():
     expect.set_options(timeout=600_000)
     print("Milliseconds: median (slowest)")
-    print("photo | faces found | whole photo | one face, zoomed in | skipping a face | load")
+    print(
+        "screen | photo | faces found | whole photo | zoomed in | skipping a face | load"
+    )
     with TemporaryDirectory() as folder, server() as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport=WINDOW, device_scale_factor=2)
-        page.goto(address)
+        (page := browser.new_page()).goto(address)
         page.locator("#welcome").wait_for()
         for name, layout in PHOTOS.items():
             group_photo(SIZE, *layout).save(file := Path(folder, f"{name}.jpg"), quality=92)
-            print(name, *measure(page, file), f"{os.getloadavg()[0]:.1f}", sep=" | ")
+            page.locator("#chooser").set_input_files(file)
+        expect(page.locator(".photo[data-state=done]")).to_have_count(len(PHOTOS))
+        visitor = {"storage_state": page.context.storage_state(), "viewport": WINDOW}
+        for density in 1, 2:
+            page.close()
+            (page := browser.new_page(**visitor, device_scale_factor=density)).goto(address)
+            for name in PHOTOS:
+                row = *measure(page, name), f"{os.getloadavg()[0]:.1f}"
+                print(f"{density}x", name, *row, sep=" | ")
 
 
 if __name__ == "__main__":

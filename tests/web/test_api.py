@@ -7,6 +7,7 @@ import time
 import weakref
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 from urllib.parse import unquote
 
 import numpy as np
@@ -262,23 +263,23 @@ def test_photos_past_a_limit_are_refused(serve, collar, tmp_path):
     assert ben.add("b", wide).status == 413
 
 
-def test_an_album_is_kept_for_as_long_as_its_page_asks_for_it(monkeypatch):
-    now, held = 0, Albums(Limits(idle_minutes=60), Settings(model="own"))
-    monkeypatch.setattr(albums, "monotonic", lambda: now)
+def test_an_album_is_kept_while_its_page_asks_for_it_or_the_computer_sleeps(monkeypatch):
+    monkeypatch.setattr(albums, "monotonic", lambda: 60 * minute)
+    minute, kept = 0, {}
+    held = Albums(Limits(idle_minutes=60), Settings(model="own"))
     for token in "open", "closed":
         picture = Picture(np.zeros((4, 4), np.uint8))
         held.add(token, Photo(token, "a.png", 0, picture, Edit(model="own")))
-    kept = []
-    for now in 3500, 3700:  # noqa: B007 (the clock reads it)
-        held.of("open")
+    for minute in *range(31), *range(600, 640):
         held.delete_idle()
-        kept.append([id for album in held for id in album.photos])
-    assert kept == [["open", "closed"], ["open"]]
+        held.of("open")
+        kept[minute] = [id for album in held for id in album.photos]
+    assert (kept[630], kept[631]) == (["open", "closed"], ["open"])
 
 
 @pytest.mark.parametrize("path", ["photos/a", "album", None], ids=["removed", "all", "idle"])
 def test_a_deleted_photo_leaves_the_memory(serve, face, monkeypatch, path):
-    monkeypatch.setattr(worker, "_SWEEP", 0.05)
+    monkeypatch.setattr(worker, "_SWEEP", 0.01)
     client = Client(serve())
     client.add("a", face, "leaving.png")
     client.result("a")
@@ -290,7 +291,7 @@ def test_a_deleted_photo_leaves_the_memory(serve, face, monkeypatch, path):
     if path:
         client.ask("DELETE", path)
     else:
-        monkeypatch.setattr(albums, "monotonic", lambda: time.monotonic() + 3601)
+        monkeypatch.setattr(albums, "monotonic", count(time.monotonic(), 100).__next__)
     eventually(lambda: not any(each() is not None for each in held))
 
 

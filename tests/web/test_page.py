@@ -10,21 +10,13 @@ from helpers import psnr
 from PIL import Image
 from PIL.ExifTags import Base
 from playwright.sync_api import expect
-from visiting import add, button, download, drag, eventually, expect_states, pixels_of, shown
+from visiting import add, button, download, drag, drop, eventually, expect_states, pixels_of, shown
 
 from bfrffusion import Restorer
 from bfrffusion.models.registry import RESTORERS
 from bfrffusion.options import REPAIRS
 
 pytestmark = pytest.mark.slow
-
-DROP = """(target, [name, bytes]) => {
-    const dataTransfer = new DataTransfer();
-    dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
-    for (const type of ["dragover", "drop"]) {
-        target.dispatchEvent(new DragEvent(type, { dataTransfer, bubbles: true }));
-    }
-}"""
 
 
 def test_bad_files_are_named_and_the_rest_restored_and_downloaded(page, model, face, collar):
@@ -54,7 +46,7 @@ def test_work_outlasts_a_drop_and_a_reload_until_it_is_deleted(page, face, colla
     page.get_by_label("Strength in percent", exact=True).fill("30")
     page.keyboard.press("Enter")
     name = "<img src=x onerror=alert(1)> **b**.jpg"
-    page.locator("#viewer").evaluate(DROP, [name, list(collar.read_bytes())])
+    drop(page, collar.rename(collar.with_name(name)))
     expect_states(page, "1 face", "No faces")
 
     page.reload()
@@ -74,6 +66,15 @@ def test_work_outlasts_a_drop_and_a_reload_until_it_is_deleted(page, face, colla
     expect(button(page, "Choose photos")).to_be_visible()
 
 
+def test_a_dropped_folder_gives_its_photos_in_order(page, collar, tmp_path):
+    for name in "10.jpg", "9.jpg", "more/1.jpg", ".DS_Store", "9.xmp":
+        (file := tmp_path / "album" / name).parent.mkdir(exist_ok=True)
+        collar.copy(file)
+    drop(page, tmp_path / "album")
+    expect(page.locator(".photo .name")).to_have_text(["9.jpg", "10.jpg", "1.jpg"])
+    expect_states(page, *["No faces"] * 3)
+
+
 def test_two_tabs_share_photos_and_two_visitors_do_not(visit, model, face, collar):
     first, stranger = visit(), visit()
     (second := first.context.new_page()).goto(first.url)
@@ -87,6 +88,9 @@ def test_two_tabs_share_photos_and_two_visitors_do_not(visit, model, face, colla
     assert download(first) == download(second)
     expect_states(stranger, "No faces")
     assert download(stranger) == ("collar.jpg", collar.read_bytes())
+    for name in "Delete all now", "Delete all":
+        button(first, name).click()
+    expect(second.get_by_role("log")).to_contain_text("2 photos got deleted in another tab")
 
 
 def test_the_work_goes_on_after_a_lost_connection(page, model, face, collar):

@@ -114,6 +114,14 @@ def add(page, *files):
     page.locator("#chooser").set_input_files(files)
 
 
+def drop(page, path):
+    """As the system drops a file or a folder, on the middle of the picture."""
+    data = {"items": [], "files": [str(path)], "dragOperationsMask": 1}
+    session = page.context.new_cdp_session(page)
+    for kind in "dragEnter", "dragOver", "dragOver", "drop":
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": 280, "y": 300, "data": data})
+
+
 def button(page, name):
     return page.get_by_role("button", name=name, exact=True)
 

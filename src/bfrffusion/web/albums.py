@@ -11,6 +11,8 @@ from bfrffusion.web.edits import Settings
 from bfrffusion.web.photo import Photo
 from bfrffusion.web.views import Views
 
+_ASLEEP = 120  # seconds
+
 
 class NoRoomError(BfrffusionError):
     """A visitor, or the server, holds as much as it may."""
@@ -70,6 +72,7 @@ class Albums:
     def __init__(self, limits: Limits, defaults: Settings) -> None:
         self.limits, self.changed = limits, Condition()
         self._defaults, self._albums = defaults, dict[str, Album]()
+        self._swept = monotonic()
 
     def __iter__(self) -> Iterator[Album]:
         return iter(self._albums.values())
@@ -91,7 +94,12 @@ class Albums:
         self._albums.pop(token, None)
 
     def delete_idle(self) -> None:
-        oldest = monotonic() - 60 * self.limits.idle_minutes
+        """Call it every few seconds. A longer gap is a computer's sleep, which does not count."""
+        now = monotonic()
+        if now - self._swept > _ASLEEP:
+            for album in self:
+                album.seen = min(now, album.seen + now - self._swept)
+        self._swept, oldest = now, now - 60 * self.limits.idle_minutes
         for token in [token for token, album in self._albums.items() if album.seen < oldest]:
             self.delete(token)
 

@@ -56,6 +56,7 @@ class Worker:
 
         def report(share: float) -> None:
             with self._albums.changed:
+                self._albums.delete_idle()
                 if photo.state != "working":
                     raise _StoppedError
                 photo.progress = share

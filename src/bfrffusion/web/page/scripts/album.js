@@ -34,7 +34,7 @@ onPress(byId("stop"), () => {
 
 onPress(byId("resume"), () => {
   resume(selected());
-  byId("viewer").focus();
+  byId("viewer").focus({ preventScroll: true });
 });
 
 onPress(byId("remove"), async () => {

@@ -44,7 +44,7 @@ function accept(album) {
   const gone = store.album?.photos.filter(({ id }) => !held.has(id) && !store.removed.has(id));
   if (gone?.length) {
     const causes = "in another tab, after a long time away, or when the server stopped";
-    toast(`${count(gone.length, "photo")} had been deleted: ${causes}.`, { problem: true });
+    toast(`${count(gone.length, "photo")} got deleted ${causes}.`, { problem: true });
   }
   for (const id of held) store.uploads.delete(id);
   // An upload that was called off may have got through after its removal.

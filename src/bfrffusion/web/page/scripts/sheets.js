@@ -1,6 +1,6 @@
 // The pictures in the viewer: the whole photo at the screen's size, and over it the part in view.
 
-import { byId, clamp } from "./dom.js";
+import { clamp } from "./dom.js";
 import { loadImage, viewPath } from "./images.js";
 import { selected, subscribe } from "./store.js";
 import { place, viewport } from "./viewport.js";
@@ -10,10 +10,7 @@ const SETTLING = 120; // milliseconds without a move, after which a sharper part
 
 /** The views that show what is on the screen, the most urgent first. */
 function wantedViews(photo, kind) {
-  const viewer = byId("viewer");
-  const pixels = (length) => clamp(Math.ceil(length * devicePixelRatio), 64, LARGEST_SIDE);
-  const [width, height] = photo.size;
-  const fit = Math.min(viewer.clientWidth / width, viewer.clientHeight / height);
+  const pixels = (length) => clamp(Math.round(length * devicePixelRatio), 64, LARGEST_SIDE);
   const view = (slot, edges, zoom) => {
     const [left, top, right, bottom] = edges;
     const box = [left, top, right - left, bottom - top];
@@ -23,7 +20,7 @@ function wantedViews(photo, kind) {
       path: viewPath(photo, kind, edges, pixels(zoom * Math.max(box[2], box[3]))),
     };
   };
-  const whole = view("whole", [0, 0, width, height], fit);
+  const whole = view("whole", [0, 0, ...photo.size], viewport.fitting());
   if (viewport.isFitted) return [whole];
   const [start, end] = viewport.corners();
   return [view("part", [...start.map(Math.floor), ...end.map(Math.ceil)], viewport.zoom), whole];

@@ -14,13 +14,13 @@ export const store = {
   selectedId: sessionStorage.selected,
 };
 
-const listeners = [];
+const events = new EventTarget(); // a fault in one part then stops no other
 const order = new Map();
 
-export const subscribe = (listener) => listeners.push(listener);
+export const subscribe = (listener) => events.addEventListener("change", listener);
 
 export function changed() {
-  for (const listener of listeners) listener();
+  events.dispatchEvent(new Event("change"));
 }
 
 /** Every photo, as it will be once the server has caught up, in the order of arrival. */

@@ -25,7 +25,7 @@ export function addTool(tool) {
     active?.cancel();
     [active, photoId] = [tool, selected().id];
     changed();
-    byId("viewer").focus();
+    byId("viewer").focus({ preventScroll: true });
   });
 }
 

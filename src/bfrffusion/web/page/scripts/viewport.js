@@ -9,13 +9,15 @@ const CLOSEST = 8; // screen pixels to one of the input, unless the whole photo 
 
 const viewer = byId("viewer");
 const listeners = [];
-let [photoId, size, zoom, offset] = [null, [1, 1], 0, [0, 0]];
+let photoId = null;
+let size = [1, 1];
+let zoom = 0;
+let offset = [0, 0];
+let fitted = true;
 
 const room = () => [viewer.clientWidth, viewer.clientHeight];
 const both = (compute) => [compute(0), compute(1)];
 const fitting = () => Math.max(1e-4, Math.min(...both((i) => (room()[i] - 2 * MARGIN) / size[i])));
-
-let fitted = true;
 
 function show(wantedZoom, offsetAt) {
   zoom = clamp(wantedZoom, fitting(), Math.max(CLOSEST, 4 * fitting()));
@@ -38,6 +40,7 @@ export const viewport = {
   get isFitted() {
     return fitted;
   },
+  fitting,
   middle: () => both((i) => room()[i] / 2),
   toPoint: (spot) => both((i) => (spot[i] - offset[i]) / zoom),
   toSpot: (point) => both((i) => point[i] * zoom + offset[i]),
