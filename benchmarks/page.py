@@ -63,9 +63,7 @@ def measure(page, name):
 def main():
     expect.set_options(timeout=600_000)
     print("Milliseconds: median (slowest)")
-    print(
-        "screen | photo | faces found | whole photo | zoomed in | skipping a face | load"
-    )
+    print("screen | photo | faces found | whole photo | zoomed in | skipping a face | load")
     with TemporaryDirectory() as folder, server() as address, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         (page := browser.new_page()).goto(address)

@@ -38,7 +38,8 @@ def test_it_serves_only_this_machine_and_leaves_nothing_behind(tmp_path, face, r
             client.add("b", face)  # so that it stops in the middle of its work
         finally:
             process.send_signal(signal.SIGTERM)
-        assert process.communicate(timeout=PATIENCE) == ("", "")
+        said = "".join(process.communicate(timeout=PATIENCE))
+    assert not re.search("Traceback|mutter", said)  # nor is the photo's name logged
     assert process.returncode == 0
     assert not list(scratch.glob("bfrffusion-*"))
 

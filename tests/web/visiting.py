@@ -150,6 +150,8 @@ def shown(page, sheet="after", slot="whole"):
 
 def drag(page, start, end):
     """Between two places on the photo, given as shares of its width and height."""
+    # A tool's bar changes the photo's place, in the next frame.
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     box = page.locator("#marks").bounding_box()
     spots = [(box["x"] + x * box["width"], box["y"] + y * box["height"]) for x, y in (start, end)]
     page.mouse.move(*spots[0])

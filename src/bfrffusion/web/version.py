@@ -49,5 +49,4 @@ class Version:
             "strokes": len(self.edit.strokes),
             "suggested": self.suggested,
             "has_fidelity": self.has_fidelity,
-            "notices": list(self.result.notices),
         }

@@ -1,6 +1,6 @@
-// What is said about the chosen photo: its name and size, the work on it, and its notices.
+// What is said about the chosen photo: its name and size, and the work on it.
 
-import { byId, setText, showList } from "./dom.js";
+import { byId, setText } from "./dom.js";
 import { isBusy, selected, subscribe } from "./store.js";
 
 const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
@@ -28,9 +28,4 @@ subscribe(() => {
   Object.assign(byId("progress"), { hidden: !isBusy(photo), value: progress });
   byId("resume").hidden = !["stopped", "failed"].includes(state);
   setText(byId("resume"), state === "failed" ? "Try again" : "Restore this photo");
-
-  showList(byId("notices"), result?.notices ?? [], {
-    key: String,
-    create: (text) => Object.assign(document.createElement("li"), { textContent: sentence(text) }),
-  });
 });
