@@ -140,6 +140,7 @@ def test_progress_moves_and_the_work_stops_and_goes_on(page, model, face):
 
 
 def test_each_face_has_its_strength_and_a_wrong_one_is_corrected(page, model, pair):
+    page.set_viewport_size({"width": 1100, "height": 640})  # room for all of the result's pixels
     add(page, pair)
     expect_states(page, "2 faces")
     restorer, field = Restorer(model), page.get_by_label("Strength in percent", exact=True)
