@@ -31,9 +31,11 @@ def test_faces_are_those_that_restore_cuts_out_and_a_second_run_does_nothing(
 
 def test_small_faces_broken_files_and_faces_at_an_edge(cli, album, portrait):
     Image.fromarray(portrait[:, 80:]).resize((352, 512)).save(album / "edge.png")
+    Image.fromarray(portrait[:, :150]).resize((300, 512)).save(album / "half.png")
     (album / "cut.png").write_bytes((album / "face.png").read_bytes()[:999])
     call = cli("align", album, "-o", "out", "--min-size", 256, "--size", 128)
-    assert (call.status, "cut.png" in call.err, "2 under --min-size" in call.out) == (1, True, True)
+    assert (call.status, "cut.png" in call.err, "2 faces under" in call.out) == (1, True, True)
+    assert "1 face cut off" in call.out
     (row,) = manifest(Path("out"))
     assert Image.open(Path("out", row["file"])).size == (128, 128)
     assert 0.1 < float(row["outside"]) < 0.4

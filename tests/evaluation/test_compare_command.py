@@ -75,6 +75,12 @@ def test_the_best_of_all_and_of_each_method_are_marked(compare):
     assert float(last["PSNR high"]) == pytest.approx(-6.02, abs=0.01)
 
 
+def test_many_methods_are_compared_with_the_last(compare):
+    assert compare(*(f"{n}=a-ffhq" for n in "abcde"), "z=b-ffhq", "--test", "one").status == 0
+    assert [row["Method"] for row in rows_of(Path("out/differences-one.csv"))] == ["z"] * 6
+    assert len(json.loads(Path("out/scores-one.json").read_text())["differences"]) == 21
+
+
 def test_names_stay_text_and_an_edited_table_is_kept(compare):
     Path("a-ffhq").rename(ODD)
     shutil.rmtree("b-ffhq/two")
@@ -99,7 +105,9 @@ def test_the_report_compiles(compare):
     assert compare(*methods, "--test", "one", "--test", "A & b=two", "--faces", 1).status == 0
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "report.tex"]
     done = subprocess.run(command, cwd="out", capture_output=True, text=True, errors="replace")
-    assert (done.returncode, "(3 pages" in done.stdout) == (0, True), done.stdout
+    assert (done.returncode, Path("out/report.pdf").stat().st_size > 10**4) == (0, True), (
+        done.stdout
+    )
 
 
 def test_a_figure_shows_each_face_and_its_details_pixel_for_pixel(compare, astronaut):

@@ -35,11 +35,15 @@ def seeded():
         yield
 
 
-def codeformer(**sizes):
+def codeformer_class():
     extra_architectures()
     from spandrel_extra_arches.architectures.CodeFormer import CodeFormer
 
-    return with_distinct_codes(CodeFormer(**sizes))
+    return CodeFormer
+
+
+def codeformer(**sizes):
+    return with_distinct_codes(codeformer_class()(**sizes))
 
 
 def with_distinct_codes(network):
@@ -101,6 +105,19 @@ AT_FULL_SIZE = [
 ]
 
 
+@pytest.fixture
+def narrowed(request, monkeypatch):
+    """spandrel builds these two in one size only, which is too slow for every run of the tests."""
+    if request.node.get_closest_marker("full"):
+        return
+    monkeypatch.setattr("spandrel.architectures.GFPGAN.GFPGAN", narrow_gfpgan)
+    vqgan = codeformer_class().__base__
+    build, widths = vqgan.__init__, [1, 1, 1, 1, 8, 8]
+    monkeypatch.setattr(
+        vqgan, "__init__", lambda self, side, _, __, *rest: build(self, side, 32, widths, *rest)
+    )
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "build", "keywords"),
@@ -112,13 +129,11 @@ AT_FULL_SIZE = [
     ],
 )
 def test_a_name_gives_what_the_makers_call_gives(
-    cli, publish, face, monkeypatch, name, build, keywords
+    cli, publish, face, narrowed, name, build, keywords
 ):
     options = ["--fidelity", keywords["weight"]] if "weight" in keywords else []
     network = awakened(build()).eval()
     publish(name, network)
-    if name == "gfpgan" and network.hyperparameters["narrow"] < 1:  # spandrel knows one size only
-        monkeypatch.setattr("spandrel.architectures.GFPGAN.GFPGAN", narrow_gfpgan)
     call = cli(
         "restore", "face.png", "-o", "out", "--aligned", "--exact", "--model", name, *options
     )

@@ -1,5 +1,6 @@
 """`bfrffusion align`."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated
 
@@ -38,20 +39,22 @@ def align(
 
     faces = AlignedSet(inputs, output, Cutting(size, min_size, test_share, detector), overwrite)
     waiting = f"Waiting for another command that is writing to {output}."
-    sizes, too_small, faceless, failed = list[int](), 0, 0, 0
+    sizes, left_out, faceless, failed = list[int](), Counter[str](), 0, 0
     with faces.outputs.claimed(faces.subfolders(), lambda: say(waiting)):
         for harvest in tracked(faces.write(), len(faces.tasks), "Aligning"):
             if harvest.fault:
                 say(harvest.fault, problem=True)
             sizes += harvest.sizes
-            too_small += harvest.too_small
-            faceless += not (harvest.fault or harvest.sizes or harvest.too_small)
+            left_out.update(harvest.left_out)
+            faceless += not (harvest.fault or harvest.sizes or harvest.left_out)
             failed += bool(harvest.fault)
     for name, kept in faces.outputs.kept.items():
         say(f"Another file had the name {name}, and is kept as {kept}.")
-    notes = {"under --min-size": too_small, "without a face": faceless, "failed": failed}
+    notes = {"without a face": faceless, "failed": failed}
     rest = "".join(f"; {number:,} {note}" for note, number in notes.items() if number)
     say(f"Aligned {count(len(sizes), 'face')} from {count(len(faces.tasks), 'file')}{rest}.")
+    for reason, number in left_out.items():
+        say(f"Left out: {count(number, 'face')} {reason}.")
     tested = f", {faces.in_test_set():,} of them in test/hq" if test_share else ""
     say(f"{output} has the faces{tested}, and a manifest.")
     if not min_size and (enlarged := sum(2 * each < size for each in sizes)):

@@ -108,7 +108,7 @@ def compare(
     show_notes(evaluations.values())
     for name in (name for name, evaluation in evaluations.items() if not evaluation.metrics):
         say(f"{name} is in no table, since none of the metrics applies to it.", problem=True)
-    say(f"Wrote {', '.join([*tables, 'the figures'])} and report.tex to {output}.")
+    say(f"The results are in {output}, where report.tex shows every table and figure.")
     asked_for = names if metrics is not None else ["fid"] * bool(fid_against)
     raise Exit(int(any(name in loaded.missing for name in asked_for)))
 

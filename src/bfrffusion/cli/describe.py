@@ -9,7 +9,7 @@ from bfrffusion.cli.console import count, say, tracked
 from bfrffusion.cli.options import Device
 from bfrffusion.cli.pfhq.options import FairFaceFile, process_group
 from bfrffusion.errors import BfrffusionError
-from bfrffusion.evaluation.naming import named_files, named_folders, slug
+from bfrffusion.evaluation.naming import named_files, named_folders, require_distinct, slug
 from bfrffusion.models.registry import REGISTRY
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ def describe(
     from bfrffusion.pfhq.makeup import Makeup, overview, shares
 
     named = named_folders(folders)
+    require_distinct(["Attribute", "Group", *named], "columns")
     given = named_files(labels or [], list(named), "--labels")
     sets, faults = [Makeup(name, folder, output) for name, folder in named.items()], []
     for each in sets:

@@ -26,6 +26,8 @@ from bfrffusion.pipeline.planning import detected
 
 TRAINING_FOLDER, TEST_FOLDER = Path("train"), Path("test", CLEAN_FOLDER)
 _COLUMNS = ["file", "source", "face", "size", "outside", "score"]
+_TOO_SMALL, _CUT_OFF = "under --min-size", "cut off by the edge of the picture"
+_FEATURES = np.s_[13:26, 10:23]  # of the grid: both eyes, the nose and the mouth
 _GRID = np.stack(np.meshgrid(*[np.linspace(0, geometry.TEMPLATE_SIDE - 1, 33)] * 2), -1)
 
 
@@ -44,7 +46,8 @@ class Harvest:
 
     sizes: list[int] = field(default_factory=list)
     """Of each face in the set: its crop's side in the photograph."""
-    too_small: int = 0
+    left_out: list[str] = field(default_factory=list)
+    """Why, for each of the other faces."""
     fault: str | None = None
 
 
@@ -104,8 +107,8 @@ class AlignedSet:
             faces = self._find(picture := read_picture(task.input))
         harvest = Harvest()
         for number, face in enumerate(faces, 1):
-            if face["size"] < self._cutting.smallest:
-                harvest.too_small += 1
+            if face["cut_off"] or face["size"] < self._cutting.smallest:
+                harvest.left_out.append(_CUT_OFF if face["cut_off"] else _TOO_SMALL)
                 continue
             name = part / task.side_name.with_stem(f"{task.side_name.stem}-{number:02}")
             if not self.outputs.done(name, origin):
@@ -142,8 +145,8 @@ class AlignedSet:
         for face, each in zip(faces, planned, strict=True):
             to_photo = np.linalg.inv(each.to_crop(geometry.TEMPLATE_SIDE))
             points = geometry.transform(to_photo, _GRID) + 0.5
+            outside = ((points < 0) | (points > picture.size)).any(2)
             face["size"] = round(geometry.TEMPLATE_SIDE * float(np.hypot(*to_photo[:2, 0])))
-            face["outside"] = round(
-                float(((points < 0) | (points > picture.size)).any(2).mean()), 2
-            )
+            face["outside"] = round(float(outside.mean()), 2)
+            face["cut_off"] = bool(outside[_FEATURES].any())  # reflection would make up a face
         return faces

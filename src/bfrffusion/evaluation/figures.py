@@ -14,6 +14,7 @@ from matplotlib.textpath import TextPath
 
 from bfrffusion.errors import UsageError
 from bfrffusion.evaluation.summary import Evaluation
+from bfrffusion.evaluation.typesetting import one_line
 from bfrffusion.faces.geometry import TEMPLATE_SIDE as SIDE
 from bfrffusion.media.reading import read_face
 
@@ -79,7 +80,7 @@ def side_by_side(evaluation: Evaluation, names: Sequence[str], details: Sequence
                 for m in scored
                 if place < len(subjects.methods)
             ]
-            for line, text in enumerate([title, ", ".join(figures)]):
+            for line, text in enumerate([one_line(title), ", ".join(figures)]):
                 size = _fitting(text, _FONT_SIZE - 1.5 * line)
                 at = left + SIDE / 2, top + height + _LINE * (line + 0.9)
                 axes.text(*at, text, size=size, ha="center", parse_math=False)

@@ -15,6 +15,7 @@ from bfrffusion.evaluation.text_table import Cell, TextTable
 
 _ORDER = "lpips", "fid", "deg", "lmd", "psnr", "ssim", "dino", "unreality"
 _FIDELITY = "psnr", "ssim"
+_MOST_PAIRS = 15
 
 Rows = Mapping[str, Sequence[str]]
 """For each method's label, the names that begin its row."""
@@ -43,12 +44,19 @@ def paper_tables(
         tables["table-7"] = _table(real, grid, ["Method", "Training"], _ORDER, by_group=True)
     for name, evaluation in evaluations.items():
         if evaluation.differences:
-            title = (
-                f"Differences on {name}, picture by picture: means and 95% intervals."
-                " Bold where the interval leaves out zero."
-            )
-            tables[f"differences-{slug(name)}"] = replace(differences(evaluation), title=title)
+            tables[f"differences-{slug(name)}"] = _differences(name, evaluation)
     return tables
+
+
+def _differences(name: str, evaluation: Evaluation) -> TextTable:
+    """If all pairs would not fit on a page, those of the last method: usually one's own."""
+    table = differences(evaluation)
+    last = [row for row in table.rows if row[0] == table.rows[-1][0]]
+    title = (
+        f"Differences on {name}, picture by picture: means and 95% intervals."
+        " Bold where the interval leaves out zero."
+    )
+    return replace(table, title=title, rows=last if len(table.rows) > _MOST_PAIRS else table.rows)
 
 
 def _grid(labels: Sequence[str]) -> Rows:
@@ -90,7 +98,7 @@ def _table(
     marks = {cell.mark for row in cells.values() for cell in row}
     title = (
         f"Comparison on {', '.join(sizes)}."
-        + f" Bold is the best{' for each method' * by_group}." * ("best" in marks)
+        + f" Bold is the best {'training of each ' * by_group}method." * ("best" in marks)
         + " Underlined is the second best." * ("second" in marks)
         + " * Not known to be the published network." * any("*" in heading(m) for _, m in columns)
     )

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +12,7 @@ from bfrffusion.evaluation.metrics import Chosen, Metric, PairMetric, Unreality
 from bfrffusion.evaluation.subjects import Subjects
 
 _RESAMPLES = 2000
+_FEWEST_PICTURES = 20  # for the bootstrap to be trusted
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,8 @@ def summarise(
         methods.append(MethodSummary(name, folder, estimates, breakdowns))
     differences = [
         Difference(row, earlier, {m: estimate(x[row] - x[earlier]) for m, x in every.items()})
-        for earlier, row in combinations(range(len(methods)), 2)
+        for row in range(len(methods))
+        for earlier in range(row)
         if every
     ]
     warnings = measured.warnings + [
@@ -117,6 +118,8 @@ def summarise(
         for metric in chosen.metrics
         if metric.network and not metric.network.published
     ]
+    if every and 1 < len(subjects.files) < _FEWEST_PICTURES:
+        warnings.append(f"With fewer than {_FEWEST_PICTURES} pictures, intervals are too narrow.")
     against = (standards.fid or subjects.reference) if measured.fid else None
     return Evaluation(
         subjects,

@@ -18,21 +18,26 @@ _LATEX = str.maketrans(
 _STRONG = "best", "better", "worse"
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     return "".join(character if character.isprintable() else " " for character in text)
 
 
 def latex_text(text: str) -> str:
-    return re.sub(r"-(?=-)", "-{}", _one_line(text).translate(_LATEX))
+    return re.sub(r"-(?=-)", "-{}", one_line(text).translate(_LATEX))
 
 
 def _markdown_text(text: str) -> str:
-    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", _one_line(text))
+    return re.sub(r"[\\`*_\[\]<>|&~$]", r"\\\g<0>", one_line(text))
 
 
 def _marked(cell: Cell, escape: Callable[[str], str], strong: str, second: str) -> str:
     form = strong if cell.mark in _STRONG else second if cell.mark == "second" else "%s"
-    return form % escape(cell.text) + f" ({escape(cell.detail)})" * bool(cell.detail)
+    return form % escape(cell.text)
+
+
+def _markdown_cell(cell: Cell) -> str:
+    detail = f" ({_markdown_text(cell.detail)})" * bool(cell.detail)
+    return _marked(cell, _markdown_text, "**%s**", "<u>%s</u>") + detail
 
 
 def _shown_rows(table: TextTable) -> list[list[Cell]]:
@@ -45,10 +50,7 @@ def _shown_rows(table: TextTable) -> list[list[Cell]]:
 
 def markdown(table: TextTable) -> str:
     rule = [":--" if column < table.labels else "--:" for column in range(len(table.headings))]
-    rows = [
-        [_marked(cell, _markdown_text, "**%s**", "<u>%s</u>") for cell in row]
-        for row in _shown_rows(table)
-    ]
+    rows = [list(map(_markdown_cell, row)) for row in _shown_rows(table)]
     lines = [[_markdown_text(text) for text in table.full_headings], rule, *rows]
     body = "".join(f"| {' | '.join(line)} |\n" for line in lines)
     return f"{_markdown_text(table.title)}\n\n{body}"
@@ -63,12 +65,14 @@ def latex(table: TextTable, label: str) -> str:
         names = [latex_text(cell.text) for cell in row[: table.labels]]
         figures = (_marked(c, _latex_figure, r"\textbf{%s}", r"\underline{%s}") for c in row)
         lines.append(_row(names + list(figures)[table.labels :]))
+        if any(cell.detail for cell in row):
+            lines.append(_row([rf"\scriptsize {_latex_figure(cell.detail)}" for cell in row]))
     columns = "l" * table.labels + "r" * (len(table.headings) - table.labels)
     return "\n".join(
         [
             r"\begin{table}[htbp]",
             r"\centering",
-            rf"\caption{{{latex_text(table.title)}}}\label{{tab:{label}}}",
+            rf"\caption{{{latex_text(table.title)}}}\label{{tab:{label}}}\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{columns}}}",
             r"\toprule",
@@ -133,9 +137,9 @@ def latex_document(tables: Sequence[str], figures: Sequence[tuple[str, str]]) ->
         r"\documentclass{article}",
         r"\usepackage[margin=2cm]{geometry}",
         r"\usepackage{amssymb,booktabs,graphicx}",
-        r"\setlength{\belowcaptionskip}{6pt}",
         r"\begin{document}",
         *(rf"\input{{{name}}}" for name in tables),
+        r"\clearpage",
     ]
     for name, caption in figures:
         size = r"width=\linewidth,height=0.85\textheight,keepaspectratio"
