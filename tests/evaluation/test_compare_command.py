@@ -11,7 +11,7 @@ from PIL import Image
 
 from bfrffusion import Restorer
 from bfrffusion.evaluation import metrics
-from bfrffusion.evaluation.ablations import ROWS, ablation_of
+from bfrffusion.evaluation.ablations import ROWS, ablations_among
 from bfrffusion.media.picture import resize
 from bfrffusion.models.compact.network import Compact, CompactSettings
 from bfrffusion.models.format import save_model
@@ -135,7 +135,18 @@ def test_models_and_ablation_runs_are_restored_and_scored_once(cli, results, por
         recipe = load_recipe(preset).model_dump(mode="json")
         Path(preset, "run.json").write_text(json.dumps({"recipe": recipe}))
     monkeypatch.setattr(metrics.Unreality, "load", fake_textures)
-    common = "-o", "out", "--test", "set", "--test", "wild", "--faces", 0, "paper", "paper-c"
+    common = (
+        "-o",
+        "out",
+        "--test",
+        "set",
+        "--test",
+        "wild",
+        "--faces",
+        0,
+        "P/1=paper",
+        "P/2=paper-c",
+    )
     call = cli("compare", *common, "compact")
     assert (call.status, "Going on without lpips, fid, deg, lmd, dino." in call.err) == (0, True)
 
@@ -144,6 +155,7 @@ def test_models_and_ablation_runs_are_restored_and_scored_once(cli, results, por
     expected = np.mean([psnr(faces[n], Image.open(f"set/hq/{n}.png")) for n in "xy"])
     assert float(rows_of(Path("out/table-3-set.csv"))[3]["PSNR"]) == pytest.approx(expected)
     assert list(rows_of(Path("out/table-4.csv"))[0])[:2] == ["Method", "Unreality"]
+    assert [row["Training"] for row in rows_of(Path("out/table-7.csv"))] == ["1", "2"]
     configurations = [row["Configuration"] for row in rows_of(Path("out/table-5.csv"))]
     assert configurations == ["(c) replace with ResBlock", "(k) full method"]
 
@@ -165,11 +177,18 @@ def fake_textures(metric, *_):
     metric.network = metrics.Provenance("textures", "0", published=True)
 
 
-@pytest.mark.parametrize("row", ROWS)
-def test_each_preset_of_table_v_is_recognised(tmp_path, row):
-    recipe = load_recipe("paper" if row == "k" else f"paper-{row}").model_dump(mode="json")
-    (tmp_path / "run.json").write_text(json.dumps({"recipe": recipe}))
-    assert ablation_of(str(tmp_path)) == row
+def test_runs_are_recognised_as_rows_of_table_v(tmp_path):
+    def run(preset, *changes):
+        (folder := tmp_path / "".join([preset, *changes])).mkdir()
+        recipe = load_recipe(preset, changes).model_dump(mode="json")
+        (folder / "run.json").write_text(json.dumps({"recipe": recipe}))
+        return str(folder)
+
+    runs = {row: run("paper" if row == "k" else f"paper-{row}") for row in ROWS}
+    assert ablations_among(runs | {"other": run("compact")}) == {row: row for row in ROWS}
+    assert ablations_among({"k": runs["k"], "reseeded": run("paper", "seed=1")}) == {}
+    small = {"k": run("paper-small"), "f": run("paper-small", "model.prompt=clip")}
+    assert ablations_among(small) == {"k": "k", "f": "f"}
 
 
 @pytest.mark.parametrize(

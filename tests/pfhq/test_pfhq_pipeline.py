@@ -219,6 +219,13 @@ def test_celebamask_hqs_masks_are_merged(cli, tmp_path):
     assert read_map(tmp_path / "maps/12.png")[[50, 150, 300, 500], 0].tolist() == [13, 4, 1, 0]
 
 
+def test_describe_counts_fairfaces_guesses(cli, faces, fairface, tmp_path):
+    assert cli("describe", f"Mine={faces}", "-o", tmp_path, "--fairface", fairface).status == 0
+    races = [row["race"] for row in rows_of(tmp_path / "labels-mine.csv")]
+    shares = {row["Group"]: float(row["Mine"]) for row in rows_of(tmp_path / "shares.csv")}
+    assert shares[races[0]] == pytest.approx(100 * races.count(races[0]) / 6)
+
+
 def test_the_makers_fairface_file_and_resuming(cli, faces, fairface, tmp_path):
     weights = weights_by_name(resnet34(num_classes=18))
     weights["fc.bias"][[4, 8, 15]] = 1e9  # Southeast Asian, female, 50-59

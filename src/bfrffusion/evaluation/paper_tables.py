@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from bfrffusion.evaluation.ablations import ROWS, ablation_of
+from bfrffusion.evaluation.ablations import ROWS, ablations_among
 from bfrffusion.evaluation.comparison import Method
 from bfrffusion.evaluation.metrics import Metric
 from bfrffusion.evaluation.naming import slug
@@ -34,7 +34,7 @@ def paper_tables(
         tables[f"table-3-{slug(name)}"] = _table({name: evaluation}, everyone, ["Method"], _ORDER)
     if real:
         tables["table-4"] = _table(real, everyone, ["Method"], _ORDER)
-    if paired and len(ablations := _ablations(methods)) > 1:
+    if paired and (ablations := _ablations(methods)):
         tables["table-5"] = _table(paired, ablations, ["Module", "Configuration"], _FIDELITY)
     if paired and grid:
         tables["table-6"] = _table(paired, grid, ["Method", "Training"], _FIDELITY, by_group=True)
@@ -69,10 +69,7 @@ def _grid(labels: Sequence[str]) -> Rows:
 
 
 def _ablations(methods: Sequence[Method]) -> Rows:
-    """Empty if two runs are the same row, since they are then compared for some other reason."""
-    letters = {m.label: row for m in methods if m.is_model and (row := ablation_of(m.source))}
-    if len(set(letters.values())) < len(letters):
-        return {}
+    letters = ablations_among({m.label: m.source for m in methods if m.is_model})
     ordered = sorted(letters.items(), key=lambda pair: pair[1])
     return {label: [ROWS[row][0], f"({row}) {ROWS[row][1]}"] for label, row in ordered}
 
