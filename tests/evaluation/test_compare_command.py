@@ -187,8 +187,8 @@ def test_runs_are_recognised_as_rows_of_table_v(tmp_path):
     runs = {row: run("paper" if row == "k" else f"paper-{row}") for row in ROWS}
     assert ablations_among(runs | {"other": run("compact")}) == {row: row for row in ROWS}
     assert ablations_among({"k": runs["k"], "reseeded": run("paper", "seed=1")}) == {}
-    small = {"k": run("paper-small"), "f": run("paper-small", "model.prompt=clip")}
-    assert ablations_among(small) == {"k": "k", "f": "f"}
+    small = {"k": run("paper-small"), "e": run("paper-small", "model.prompt=timeless")}
+    assert ablations_among(small) == {"k": "k", "e": "e"}
 
 
 @pytest.mark.parametrize(
