@@ -16,7 +16,7 @@ from bfrffusion.data.degradation import through_jpeg
 from bfrffusion.data.photos import random_crop, read_photo
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import Stream
-from bfrffusion.media.picture import to_8_bits
+from bfrffusion.media.picture import resize, to_8_bits
 from bfrffusion.media.reading import read_picture
 from bfrffusion.media.tensors import from_pixels, stacked
 from bfrffusion.repair.fading import thumbnail
@@ -53,6 +53,27 @@ def scanned(pictures: Sequence[np.ndarray], rng: np.random.Generator) -> list[np
         grain = grain * min(16, 0.5 + rng.exponential(2.5)) / grain.std()
         pictures = [(x + grain).round().clip(0, 255).astype(np.uint8) for x in pictures]
     return list(pictures)
+
+
+def _wired(rgb: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """With smooth, even lines, as wires, whiskers and window frames are and cracks are not."""
+    side, layer = 4 * len(rgb), np.zeros((4 * len(rgb),) * 2, np.uint8)
+    heading = rng.uniform(0, np.pi) if rng.random() < 0.6 else np.pi / 2 * rng.integers(2)
+    bend, width = rng.normal(0, 0.03) * rng.integers(2), round(2 ** rng.uniform(1.3, 4.5))
+    for _ in range(rng.integers(1, 5)):
+        turn = rng.normal(0, 0.1) + np.pi / 2 * (rng.random() < 0.25)
+        path = np.exp(1j * (heading + turn + bend * np.arange(rng.integers(15, 120)))).cumsum()
+        path = side * (complex(*rng.random(2)) + (path - path.mean()) / 50)
+        points = 16 * np.column_stack([path.real, path.imag])
+        cv2.polylines(layer, [points.astype(np.int32)], False, [255], width, shift=4)
+    cover = resize(layer, rgb.shape[1::-1]).astype(np.float32) * rng.uniform(0.5, 1) / 255
+    return covered(rgb, cover, rng.random() < 0.65, rng)
+
+
+def _like_damage(crop: np.ndarray) -> float:
+    """How much it has of its own thin lines and specks, from which the most is learnt."""
+    grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
+    return cv2.norm(grey, cv2.medianBlur(grey, 5))
 
 
 def _brush_strokes(side: int, rng: np.random.Generator) -> np.ndarray:
@@ -96,9 +117,9 @@ class PrintSamples(Stream[Prints]):
     def _sample(self, number: int) -> list[np.ndarray]:
         example, rng = self.draw(number)
         photo = self.read(example)
-        worn, whole = self.worn(
-            random_crop(photo, self.side, 2 ** rng.uniform(-1.3, 0.6), rng), rng
-        )
+        zooms = 2 ** rng.uniform(-1.3, 0.5, rng.choice([1, 2, 4]))
+        crops = (random_crop(photo, self.side, zoom, rng) for zoom in zooms)
+        worn, whole = self.worn(max(crops, key=_like_damage), rng)
         change = cv2.absdiff(worn, whole).max(2)
         if rng.random() < 0.5:
             quality = int(rng.integers(45, 96))
@@ -110,13 +131,15 @@ class PrintSamples(Stream[Prints]):
 
     def worn(self, crop: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
         """The scan of a print with its marks, and without."""
+        if rng.random() < 0.25:
+            crop = _wired(crop, rng)
         if rng.random() < 0.08:
             (crop,) = variations.lettered([crop], rng)
-        if rng.random() < 0.35:  # an old lens
+        if rng.random() < 0.2:  # an old lens
             crop = cv2.GaussianBlur(crop, (0, 0), rng.uniform(0.4, 1.8))
-        if grey := rng.random() < 0.5:
+        if grey := rng.random() < 0.35:
             (crop,) = variations.monochrome([crop], rng)
-        if rng.random() < 0.3:
+        if rng.random() < 0.2:
             (crop,) = variations.faded([crop], rng) if not grey else [crop // 4 * 3 + 30]
         worn = crop
         if rng.random() >= self.undamaged:
@@ -125,7 +148,7 @@ class PrintSamples(Stream[Prints]):
             if not dusty or rng.random() < 0.4:
                 worn = cracked(worn, 2 ** rng.triangular(-0.5, 0, 1.5), rng)
         pair = [worn, crop]
-        return scanned(variations.monochrome(pair, rng) if rng.random() < 0.25 else pair, rng)
+        return scanned(variations.monochrome(pair, rng) if rng.random() < 0.15 else pair, rng)
 
     def _overlay(self, rng: np.random.Generator) -> np.ndarray:
         picture = read_picture(self.overlays[int(rng.integers(len(self.overlays)))])

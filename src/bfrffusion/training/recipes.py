@@ -195,7 +195,7 @@ class RepairRecipe(PhotoRecipe):
     objective: Literal["repair"] = "repair"
     model: RepairSettings = RepairSettings()
     undamaged: Share = 0.25
-    filled: Share = 0.25
+    filled: Share = 0.125
     overlays: str = ""
 
 

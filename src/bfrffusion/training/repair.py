@@ -21,11 +21,16 @@ from bfrffusion.training.soap import optimizers_for
 _GLARING = 60 / 255
 
 
-def _finding_loss(logits: Tensor, change: Tensor) -> Tensor:
-    """A glaring mark counts most. The faint fringe of one may be called either way."""
-    damaged = (change >= VISIBLE / 255).float()
-    fringe = F.max_pool2d(damaged, 3, 1, 1).maximum((change > VISIBLE / 510).float())
-    weights = damaged * (1 + 2 * (change / _GLARING).clamp_max(1)) + (1 - fringe) + 0.1
+def _finding_loss(logits: Tensor, batch: Prints) -> Tensor:
+    """A mistake counts by its harm: a glaring mark that stays, or bold detail that is filled."""
+    damaged = (batch.change >= VISIBLE / 255).float()
+    # The faint fringe of a mark may be called either way.
+    fringe = F.avg_pool2d(damaged, 3, 1, 1).ceil().maximum((batch.change > VISIBLE / 510).float())
+    grey = batch.whole.mean(1, keepdim=True)
+    detail = (grey - F.avg_pool2d(grey, 7, 1, 3, count_include_pad=False)).abs()
+    missed = 1 + 2 * (batch.change / _GLARING).clamp_max(1)
+    mistaken = 1 + 6 * (detail / _GLARING).clamp_max(1)
+    weights = damaged * missed + (1 - fringe) * mistaken + 0.1
     return F.binary_cross_entropy_with_logits(logits, damaged, weights)
 
 
@@ -59,7 +64,7 @@ class RepairObjective(Objective[Prints]):
         is_faded = (batch.faded != batch.fresh).flatten(1).any(1).float()
         left = (unfaded(batch.faded, levels) - batch.fresh).square().mean((1, 2, 3))
         terms = {
-            "finding": _finding_loss(self.model.finder(batch.worn), batch.change),
+            "finding": _finding_loss(self.model.finder(batch.worn), batch),
             "filling": (holes * (errors.square() + 1e-3).sqrt()).sum() / (3 * holes.sum() + 1),
             "fading": (is_faded * (left + 1e-5).sqrt()).sum() / is_faded.sum().clamp_min(1),
             "faded": F.binary_cross_entropy_with_logits(logits, is_faded) / 20,
