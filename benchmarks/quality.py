@@ -15,23 +15,21 @@ import cv2
 import numpy as np
 import torch
 from skimage.metrics import peak_signal_noise_ratio
-from transformers import AutoModel
 
 from bfrffusion import Restorer
 from bfrffusion.data.degradation import degrade
 from bfrffusion.data.marks import halftone
 from bfrffusion.data.skin import skin_tone
 from bfrffusion.devices import tune_allocator
+from bfrffusion.evaluation.dino import Dino
 from bfrffusion.media.folders import pictures_in
-from bfrffusion.media.picture import resize
 from bfrffusion.media.reading import read_face
-from bfrffusion.media.tensors import to_batch, to_imagenet
+from bfrffusion.media.tensors import to_batch
 from bfrffusion.models.outside.perceptual import Perceptual
 
 
 def features(face):
-    patches = dino(to_imagenet(to_batch([resize(face, (448, 448))]))).last_hidden_state[0, 1:]
-    return lpips.features(to_batch([face])), patches
+    return lpips.features(to_batch([face])), dino.patches(face)
 
 
 def scores(face, clean, reference):
@@ -39,7 +37,7 @@ def scores(face, clean, reference):
     return [
         peak_signal_noise_ratio(clean, face),
         float(lpips.distance(layers, reference[0])),
-        float(1 - torch.cosine_similarity(patches, reference[1]).mean()),
+        dino.distance(patches, reference[1]),
     ]
 
 
@@ -51,7 +49,7 @@ options = parser.parse_args()
 torch.set_grad_enabled(False)
 tune_allocator()
 restorers = {name: Restorer.load(name) for name in options.models}
-lpips, dino = Perceptual(), AutoModel.from_pretrained("facebook/dinov2-small")
+lpips, dino = Perceptual(), Dino()
 rng, rows, clean_errors = np.random.default_rng(0), defaultdict(list), defaultdict(list)
 screens, pitches = defaultdict(list), cycle([4, 5, 6, 8, 10])
 for hq, lq in zip(*(pictures_in(options.folder / half) for half in ("hq", "lq")), strict=True):

@@ -29,8 +29,8 @@ from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.pipeline.plan import Plan
 
 
-def restored(picture, scale=1, **options):
-    return restorer.restore(picture, scale, plan=Plan([]), **options).after.pixels
+def restored(picture, **options):
+    return repairer.restore(picture, 1, plan=Plan([]), **options).after.pixels
 
 
 def table(title, rows):
@@ -116,7 +116,8 @@ def background(rng):
         size = np.array(photo.shape[1::-1])
         small = resize(cv2.GaussianBlur(photo, (0, 0), rng.uniform(0.5, 2)), size // 2)
         small = through_jpeg(small, int(rng.integers(50, 91)))
-        made = {"bicubic": resize(small, size), "ours": restored(small, 2)}
+        ours = enlarger.restore(small, 2, plan=Plan([])).after.pixels
+        made = {"bicubic": resize(small, size), "ours": ours}
         truth = lpips.features(to_batch([photo]))
         rows.append(scores(photo, **made))
         for name, picture in made.items():
@@ -135,7 +136,8 @@ options = parser.parse_args()
 
 torch.set_grad_enabled(False)
 tune_allocator()
-restorer = Restorer.load(upscaler=options.upscaler, repair_model=options.repair_model)
+repairer = Restorer.load(repair_model=options.repair_model)
+enlarger = Restorer.load(upscaler=options.upscaler)
 photos = [read_picture(file).rgb() for file in pictures_in(options.photos)]
 for part in options.parts:
     parts[part](np.random.default_rng(0))

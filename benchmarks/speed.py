@@ -1,13 +1,10 @@
-"""Restoring photos through Python, the command line and the page, beside what cannot be avoided.
+"""Restoring photos through Python and the command line, beside what cannot be avoided.
 
     python benchmarks/speed.py [PICTURE...]
 
 That floor is the model's own time for the faces, plus one pass of the detector at full size.
 """
 
-import re
-import shutil
-import subprocess
 import sys
 import tempfile
 from itertools import count
@@ -16,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import torch
 from inputs import HEAD, group_photo
-from playwright.sync_api import sync_playwright
 from timing import Cost, run_command, run_python, seconds_of
 
 from bfrffusion import Restorer
@@ -47,40 +43,6 @@ def time_commands(paths, folder):
         print(f"command, {path.name}: {cost}", flush=True)
 
 
-def time_page(paths):
-    """From choosing the file, or moving the slider, until the download is offered."""
-    command = [sys.executable, "-m", "bfrffusion", "serve"]
-    with (
-        subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server,
-        sync_playwright() as playwright,
-    ):
-        try:
-            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-            page.goto(re.search(r"http://\S+", server.stdout.readline())[0])
-            links, strengths = page.locator("#downloads a"), count(0.1, 0.05)
-
-            def until_offered(act):
-                old = links.get_attribute("href") if links.count() else "none"
-                act()
-                page.wait_for_function(
-                    "old => (document.querySelector('#downloads a')?.href ?? old) != old",
-                    arg=old,
-                    timeout=600_000,
-                )
-
-            for path in paths:
-                actions = (
-                    lambda p=path: page.locator("input[type=file]").first.set_input_files(p),
-                    lambda: page.get_by_label("number input").fill(f"{next(strengths):.2f}"),
-                )
-                upload, slide = (seconds_of(lambda a=a: until_offered(a), 1) for a in actions)
-                print(
-                    f"page, {path.name}: {upload:.2f} s; another strength {slide:.2f}", flush=True
-                )
-        finally:
-            server.terminate()
-
-
 with tempfile.TemporaryDirectory() as scratch:
     root = Path(scratch)
     HEAD.save(root / "small.jpg")
@@ -88,4 +50,3 @@ with tempfile.TemporaryDirectory() as scratch:
     photos = [root / "small.jpg", *map(Path, sys.argv[1:]), root / "24-megapixels.jpg"]
     time_commands(photos, root)
     time_python(photos, root)
-    time_page(photos)

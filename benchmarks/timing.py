@@ -37,10 +37,10 @@ def run_command(*arguments):
 
 
 def seconds_of(call, repeats=3):
-    """The median, after one call that warms up."""
+    """The median, after one call that warms up. With no repeats, that call itself."""
     times = []
     for _ in range(1 + repeats):
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return median(times[1:])
+    return median(times[1:] or times)

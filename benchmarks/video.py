@@ -64,8 +64,8 @@ def scores(frames, truths, squares):
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("clips", type=Path, nargs="+")
-parser.add_argument("--start", type=int, default=150)
-parser.add_argument("--frames", type=int, default=36)
+parser.add_argument("--start", type=int, default=95)
+parser.add_argument("--frames", type=int, default=24)
 parser.add_argument("--model", default="compact")
 options = parser.parse_args()
 

@@ -13,9 +13,7 @@ if TYPE_CHECKING:
     from bfrffusion.pipeline.result import Result
 
 # These libraries report their use to their makers, unless told otherwise before they are imported.
-os.environ.update(
-    GRADIO_ANALYTICS_ENABLED="False", HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1"
-)
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
 
 __all__ = ["BfrffusionError", "Plan", "PlannedFace", "RestoredFace", "Restorer", "Result"]
 

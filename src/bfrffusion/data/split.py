@@ -38,7 +38,7 @@ def split_folder(
     if not folder.is_dir():
         raise UsageError(f"{folder}: no such folder.")
     if inputs is None:
-        folder, inputs = _halves(folder) or (folder, None)
+        folder, inputs = halves_of(folder) or (folder, None)
     if inputs is None:
         examples = [Example(file) for file in _clean_faces(folder, skip)]
     else:
@@ -81,7 +81,7 @@ def repeated(examples: Sequence[Example], repeats: Mapping[str, int]) -> Sequenc
     return examples
 
 
-def _halves(folder: Path) -> tuple[Path, Path] | None:
+def halves_of(folder: Path) -> tuple[Path, Path] | None:
     """The clean and the damaged half of a set of pairs, under the names that the field uses."""
     inner = {path.name.casefold(): path for path in folder.glob("*/")}
     clean, damaged = inner.get(CLEAN_FOLDER) or inner.get("gt"), inner.get(DAMAGED_FOLDER)
@@ -92,7 +92,7 @@ def _clean_faces(folder: Path, skip: Path | None) -> list[Path]:
     files = own_pictures(folder, skip)
     inner = {parent for file in files for parent in file.relative_to(folder).parents}
     # Damaged faces would be learnt as clean ones, and a test split along with the rest.
-    if sets := sorted(str(folder / parent) for parent in inner if _halves(folder / parent)):
+    if sets := sorted(str(folder / parent) for parent in inner if halves_of(folder / parent)):
         raise UsageError(
             f"{folder} has sets of pairs inside it ({list_some(sets)});"
             " pass the one folder that is meant for training."

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bfrffusion.data.generated_folders import RUN_DESCRIPTION
 from bfrffusion.data.matching import by_name, match
-from bfrffusion.data.split import _halves
+from bfrffusion.data.split import halves_of
 from bfrffusion.errors import BfrffusionError, ModelError, UsageError, list_some
 from bfrffusion.evaluation.naming import (
     named_files,
@@ -45,7 +45,7 @@ def find_datasets(tests: Sequence[str], references: Sequence[str], output: Path)
     folders, datasets = named_folders(tests), []
     clean = named_files(references, list(folders), "--reference")
     for name, folder in folders.items():
-        reference, inputs = _halves(folder) or (None, folder)
+        reference, inputs = halves_of(folder) or (None, folder)
         reference = clean.get(name, reference)
         parts = [inputs, reference] if reference else [inputs]
         if any(output.resolve().is_relative_to(part.resolve()) for part in parts):

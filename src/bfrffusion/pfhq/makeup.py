@@ -8,7 +8,7 @@ from statistics import median_low
 from bfrffusion.data.generated_folders import MANIFEST
 from bfrffusion.data.matching import by_name, name_of
 from bfrffusion.data.skin import TONES, skin_tone
-from bfrffusion.data.split import _halves
+from bfrffusion.data.split import halves_of
 from bfrffusion.data.tables import read_table
 from bfrffusion.errors import PictureError, UsageError
 from bfrffusion.evaluation.text_table import Cell, TextTable
@@ -34,7 +34,7 @@ class Makeup:
             parent for file in self.faces.values() for parent in file.relative_to(folder).parents
         }
         paired = set[str]()
-        for clean, damaged in filter(None, (_halves(folder / parent) for parent in inner)):
+        for clean, damaged in filter(None, (halves_of(folder / parent) for parent in inner)):
             paired |= {name_of(clean.relative_to(folder) / f"{n}.png") for n in by_name(damaged)}
             self.faces = {n: f for n, f in self.faces.items() if not f.is_relative_to(damaged)}
         self.is_paired = self.faces.keys() <= paired

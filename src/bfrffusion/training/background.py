@@ -1,4 +1,4 @@
-"""The objective of `background`: pixels on every crop, and LPIPS on some."""
+"""The objective of `background`: pixels on every crop, and LPIPS on a part of some."""
 
 from collections.abc import Sequence
 from math import ceil
@@ -42,8 +42,8 @@ class BackgroundObjective(Objective):
         if progress < recipe.perceptual_from:
             return {"loss": pixel, "pixel": pixel}
         # VGG costs twenty times as much as the model. The shift keeps it off any one grid.
-        shift = batch.seeds[0] % 16
-        inner = slice(shift, shift + self.model.side - 16)
+        shift = batch.seeds[0] % (self.model.side // 2)
+        inner = slice(shift, shift + self.model.side // 2)
         some = slice(ceil(recipe.judged * len(enlarged))), slice(None), inner, inner
         lpips = self.perceptual(enlarged[some], batch.target[some]).mean()
         return {"loss": pixel + recipe.lpips_weight * lpips, "pixel": pixel, "lpips": lpips}

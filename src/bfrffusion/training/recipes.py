@@ -203,8 +203,8 @@ class BackgroundRecipe(PhotoRecipe):
     objective: Literal["background"] = "background"
     model: BackgroundSettings = BackgroundSettings()
     perceptual_from: Share = 0.6
-    judged: Annotated[float, Field(gt=0, le=1)] = 0.125
-    lpips_weight: NonNegativeFloat = 0.03
+    judged: Annotated[float, Field(gt=0, le=1)] = 0.25
+    lpips_weight: NonNegativeFloat = 0.08
     vgg: str | None = None
 
 
