@@ -79,7 +79,7 @@ _NETWORKS = [
         BundledFile(
             _BUNDLED,
             "compact.safetensors",
-            "636987ef4ae06fb8d3443500f8b72bcfa77e7605ae0afea9e866d4dbcf19d63f",
+            "3a6cd7a5e99a0a63c2b1f5df80d7a6d3d5037f9fe6caf324dec963cbed9f7ecd",
         ),
         builder="models.compact.network:Compact",
         option="--model",

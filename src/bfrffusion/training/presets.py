@@ -25,12 +25,12 @@ _TABLE_V: dict[str, dict[str, Any]] = {
 }
 _ON_A_GPU: dict[str, Any] = {
     "start_from": "compact",
-    "model": {"transformer_layers": 6, "shape_blocks": 1},
     "perceptual_from": 0,
     "minutes": 9,
     "steps": 1_000_000,
     "batch_size": 32,
-    "learning_rate": 7e-4,
+    "learning_rate": 1e-3,
+    "pixel_weight": 1.3,
     "compile": True,
     "warm_up_until": 0.02,
     "decay_from": 0.4,

@@ -15,7 +15,7 @@ FACTOR = 2
 class BackgroundSettings:
     side: int = 128
     """Of the enlarged crops that it learns from. It enlarges pictures of any size."""
-    widths: tuple[int, ...] = (24, 48, 64)
+    widths: tuple[int, ...] = (32, 48, 64)
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "widths", tuple(self.widths))  # JSON gives a list

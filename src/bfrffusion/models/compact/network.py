@@ -52,7 +52,7 @@ class CompactSettings:
         return CELL << (len(self.widths) - 1)
 
 
-BUNDLED = CompactSettings(both_views=False)
+BUNDLED = CompactSettings(transformer_layers=6, shape_blocks=1, both_views=False)
 
 
 def _enlarge(x: Tensor, factor: int) -> Tensor:

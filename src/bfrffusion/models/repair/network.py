@@ -17,8 +17,8 @@ _RARITY = 3  # most pixels are whole, so the logit starts this far below zero
 class RepairSettings:
     side: int = 128
     """Of the crops that it learns from. It repairs pictures of any size."""
-    finder: tuple[int, ...] = (24, 48, 80, 112)
-    filler: tuple[int, ...] = (24, 48, 64)
+    finder: tuple[int, ...] = (32, 64, 96, 128)
+    filler: tuple[int, ...] = (32, 56, 80)
 
     def __post_init__(self) -> None:
         for name in "finder", "filler":
