@@ -91,7 +91,7 @@ def test_a_mask_is_read_as_people_save_it(tmp_path):
     }
     for name, image in forms.items():
         image.save(tmp_path / name)
-    arrays = STROKE, np.uint8(STROKE), np.float32(STROKE), 255 * np.uint8(STROKE), grey
+    arrays = STROKE, np.uint8(STROKE), np.float32(STROKE), 255 * STROKE, grey
     for source in *(tmp_path / name for name in forms), *arrays:
         assert np.array_equal(read_mask(source), STROKE), source
     assert not read_mask(np.zeros((4, 4), np.uint8)).any()
@@ -167,7 +167,7 @@ def test_a_picture_that_is_not_enlarged_keeps_its_pixels(restorer, old):
 
 
 def test_the_colour_of_invisible_pixels_does_not_reach_a_cut_out(restorer):
-    cut_out = np.full((64, 64, 4), (255, 0, 0, 0), np.uint8)
-    cut_out[16:48, 16:48] = 90, 90, 90, 255
+    cut_out = np.full((64, 512, 4), (255, 0, 0, 0), np.uint8)
+    cut_out[16:48, 16:256] = 90, 90, 90, 255
     result = restorer.restore(cut_out, 2, plan=Plan([])).after
     assert largest_difference(result.pixels[result.alpha > 0], 90) <= 3

@@ -132,3 +132,17 @@ def test_a_checked_cloth_in_one_corner_is_no_screen(astronaut):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 300, 3), (70, 65)])
 def test_tiny_pictures_pass_through_every_repair(repaired, shape):
     assert repaired(np.full(shape, 90, np.uint8), repair="all").shape == shape
+
+
+def test_a_masked_corner_has_no_say_in_the_fading(repaired, astronaut):
+    faded, mask = astronaut // 2 + 110, np.zeros((512, 512), bool)
+    mask[:90, :90] = True
+    black, white = (np.where(mask[..., None], np.uint8(tone), faded) for tone in (0, 255))
+    first, second = (repaired(each, repair="fading", mask=mask) for each in (black, white))
+    assert psnr(first[100:], second[100:]) > 40 > psnr(first[100:], faded[100:])
+
+
+def test_a_screen_coarser_than_a_window_shows_is_removed(astronaut):
+    scan = cv2.resize(astronaut[..., 1], (1600, 1600))
+    printed = halftone(np.dstack([scan] * 3), 40, np.random.default_rng(0))[..., 0]
+    assert psnr(descreened(printed), scan) > psnr(printed, scan) + 10

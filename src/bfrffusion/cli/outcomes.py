@@ -39,7 +39,9 @@ def run_job(job: Job, processes: ProcessGroup, report: OutputFile | None) -> int
                 with closing(job.run(batches, show)) as outcomes:
                     for restored, outcome in enumerate(outcomes, 1):
                         show(0)
-                        tally.update(_tell(outcome))
+                        tally.update(
+                            _tell(outcome, bool(job.options.repair) or job.mask is not None)
+                        )
                         if report:
                             entries.append((mine[restored - 1], outcome.as_json()))
         except (KeyboardInterrupt, DiskFullError) as error:
@@ -63,7 +65,7 @@ def run_job(job: Job, processes: ProcessGroup, report: OutputFile | None) -> int
     return status or int(tally["failed"] > 0)
 
 
-def _tell(outcome: Outcome) -> dict[str, int]:
+def _tell(outcome: Outcome, repairing: bool) -> dict[str, int]:
     """Say what needs saying, and give what is to be counted."""
     if outcome.error:
         say(outcome.error, problem=True)
@@ -72,7 +74,9 @@ def _tell(outcome: Outcome) -> dict[str, int]:
         say(f"{outcome.input}: {notice}")
     if outcome.earlier:
         return {"already done": 1, "outdated": outcome.outdated}
-    if not outcome.faces:
+    if not outcome.faces and repairing:
+        say(f"{outcome.input}: no face found, so only the repairs were applied.")
+    elif not outcome.faces:
         say(f"{outcome.input}: no face found, so none was restored.")
         return {"without a face": 1}
     return {"files": 1, "faces": sum(map(is_restored, outcome.faces))}

@@ -73,6 +73,8 @@ class AlignedSet:
             self._rows = {row["file"]: row for row in earlier if (folder / row["file"]).exists()}
         elif (folder / MANIFEST).exists():
             raise UsageError(f"{folder / MANIFEST} exists; give the faces a folder of their own.")
+        parts = ((str(row["source"]), _part_of(Path(file))) for file, row in self._rows.items())
+        self._parts = {source: part for source, part in parts if part}
         self._finder, ledger = load_detector(cutting.detector), Ledger(folder, DATA_LEDGER)
         self._settings = (
             f"aligned {cutting.side} {cutting.detector and sha256_of(cutting.detector)}"
@@ -132,7 +134,8 @@ class AlignedSet:
                 f"{task.input}: another --test-share put it in {self.folder / earlier};"
                 " use a new folder, so that no face is in both sets."
             )
-        return part
+        # A photograph that was retouched or tagged has other contents, and keeps its part.
+        return self._parts.get(str(task.input), part) if share else part
 
     def _faces_found_before(self, origin: Origin) -> Sequence[dict[str, Any]]:
         name = self._earlier.get(origin.input)

@@ -46,10 +46,11 @@ def fingerprint(
         files[0], bundled = _FIRST_COMPACT, [files[0], *bundled]
     if files[2] == BUNDLED["background"].sha256:
         files[2] = "compact"
-    if not options.aligned and (restorer.default_upscaler or files[2] == "compact"):
+    may_enlarge = not options.aligned and options.scale != 1
+    if (may_enlarge and restorer.default_upscaler) or (
+        files[2] == "compact" and not options.aligned
+    ):
         bundled.append(BUNDLED["background"].sha256)
-    elif not restorer.upscaler and not restorer.default_upscaler:
-        files[2] = BICUBIC
     repairs: list[str | None] = [*options.repair]
     if mask is not None:
         repairs.append(hashlib.sha256(np.packbits(mask)).hexdigest())
@@ -66,6 +67,8 @@ def fingerprint(
         return digest_of([_FIRST_VERSION, numbers, drawn, restorer.exact, format, files, *repairs])
 
     first = digest(options, restorer.sampling)
+    if may_enlarge and not (restorer.upscaler or restorer.default_upscaler):
+        files[2] = BICUBIC  # which was the default in the first format
     if options.aligned:
         options, files[1:] = Options(aligned=True, strength=options.strength), [None, None]
     used = {name: getattr(restorer.sampling, name) for name in restorer.model.sampling_options}

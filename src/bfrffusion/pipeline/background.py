@@ -8,14 +8,14 @@ import numpy as np
 from bfrffusion.errors import PictureError
 from bfrffusion.faces.blending import blend_mask, outside_of, paste
 from bfrffusion.faces.geometry import TEMPLATE_SIDE, scaling, translation, warp
-from bfrffusion.media.picture import Picture, to_floats, to_integers, to_rgb
+from bfrffusion.media.picture import Picture, to_8_bits, to_floats, to_integers, to_rgb
 from bfrffusion.media.tiles import tiles
 from bfrffusion.models.outside.upscaler import Upscaler
 from bfrffusion.options import Options
 from bfrffusion.pipeline.plan import Plan
 from bfrffusion.progress import Progress
 
-_SMALL_PICTURE = 2000  # pixels on the longer side, below which the default scale is 2
+SMALL_PICTURE = 2000  # pixels on the longer side, below which the default scale is 2
 _LARGEST_RESULT = 500_000_000  # pixels
 _TILE, _CONTEXT = 256, 32  # pixels of the input; the context is computed and thrown away
 
@@ -25,7 +25,7 @@ def result_size(
 ) -> tuple[int, int]:
     if options.aligned:
         return TEMPLATE_SIDE, TEMPLATE_SIDE
-    is_worth_it = (plan.faces or upscaler) and max(picture.size) < _SMALL_PICTURE
+    is_worth_it = (plan.faces or upscaler) and max(picture.size) < SMALL_PICTURE
     scale = options.scale or (2 if is_worth_it else 1)
     width, height = (round(length * scale) for length in picture.size)
     if width * height > _LARGEST_RESULT:
@@ -58,11 +58,12 @@ def enlarge_background(
     """
     if not upscaler:
         return picture if size == picture.size else picture.resized(size)
-    background, cover = picture.resized(size), _cover(plan, picture.size, size)
+    background = picture.resized(size)
+    cover = _cover(plan, picture.size, background)
     canvas, (across, down) = background.pixels, np.divide(size, picture.size)
     if earlier and earlier.background.pixels.shape != canvas.shape:
         earlier = None
-    former = _cover(earlier.plan, picture.size, size) if earlier else cover
+    former = _cover(earlier.plan, picture.size, background) if earlier else cover
     for tile in tiles(picture.pixels.shape, _TILE, _CONTEXT, progress):
         rows, columns = region = tuple(
             slice(round(part.start * zoom), round(part.stop * zoom))
@@ -77,9 +78,6 @@ def enlarge_background(
             canvas[region] = earlier.background.pixels[region]
             continue
         kept = to_floats(cover[region])
-        if picture.alpha is not None:  # the network would spread the colour of invisible pixels
-            assert background.alpha is not None
-            kept = np.maximum(kept, 1 - _opaque(background.alpha[region], max(across, down)))
         if kept.min() < 1:
             made = upscaler(to_rgb(to_floats(given)))
             made = made if canvas.ndim == 3 else cv2.cvtColor(made, cv2.COLOR_RGB2GRAY)
@@ -93,14 +91,13 @@ def enlarge_background(
     return background
 
 
-def _opaque(alpha: np.ndarray, zoom: float) -> np.ndarray:
-    """Opacity, from which the rim of a cut-out is taken away."""
-    return to_floats(cv2.erode(alpha, np.ones((2 * round(3 * zoom) + 1,) * 2, np.uint8)))
-
-
-def _cover(plan: Plan, before: tuple[int, int], after: tuple[int, int]) -> np.ndarray:
-    """How much of each of the result's pixels belongs to some face, in 8 bits."""
-    cover, side = np.zeros(after[::-1], np.uint8), TEMPLATE_SIDE
+def _cover(plan: Plan, before: tuple[int, int], background: Picture) -> np.ndarray:
+    """How much of each of the result's pixels belongs to a face or is transparent, in 8 bits."""
+    after, side = background.size, TEMPLATE_SIDE
+    cover = np.zeros(after[::-1], np.uint8)
+    if background.alpha is not None:  # a network would spread the colour of invisible pixels
+        rim = np.ones((2 * round(4 * after[0] / before[0]) + 1,) * 2, np.uint8)
+        cover = cv2.dilate(~to_8_bits(background.alpha), rim)
     white = np.ones((side, side, 3), np.float32)
     for face in plan.faces:
         to_crop = face.to_crop(side)

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
 from bfrffusion.media.picture import Picture, resize, zoomed
@@ -42,13 +43,17 @@ def repair(
     if "halftone" in kinds:
         pixels = halftone.descreened(pixels, part_of_progress(progress, 0, 0.2))
     # Judged before the filling, so that a stroke of a brush does not change the whole picture.
-    tones = fading.fresh_tones(pixels, networks.curves) if "fading" in kinds else None
+    hidden = _hidden(picture)
+    ignored = hidden if mask is None else mask if hidden is None else mask | hidden
+    tones = fading.fresh_tones(pixels, networks.curves, ignored) if "fading" in kinds else None
     if "scratches" in kinds:
         if earlier and ("halftone" in earlier.kinds) == ("halftone" in kinds):
             found = earlier.found
         if found is None:
             found = scratches.find(pixels, networks.finder, part_of_progress(progress, 0.2, 0.7))
-        mask = found if mask is None else mask | found
+            if hidden is not None:  # the edge of what is invisible is no crack
+                found &= cv2.dilate(hidden.view(np.uint8), np.ones((15, 15), np.uint8)) == 0
+        mask = found.copy() if mask is None else mask | found
     if mask is not None and mask.any():
         pixels = scratches.fill(pixels, mask, networks.filler, part_of_progress(progress, 0.7, 1))
     if tones is not None:
@@ -56,6 +61,10 @@ def repair(
     if pixels is not picture.pixels:
         picture = replace(picture, pixels=pixels, encoded=None)
     return Repaired(picture, kinds, found, mask)
+
+
+def _hidden(picture: Picture) -> np.ndarray | None:
+    return None if picture.alpha is None or picture.is_opaque() else picture.alpha == 0
 
 
 def plain_damage(pixels: np.ndarray, networks: RepairNetworks) -> list[str]:

@@ -131,7 +131,9 @@ class Restorer:
         fill. What still holds of the earlier result `reuse` is not computed again.
         """
         options = Options(scale, aligned, strength, only_center_face, repairs_in(repair))
-        picture = read_picture(source, keep_encoded=True)
+        # The result keeps its input, which the caller may go on to change.
+        own = source.copy() if isinstance(source, np.ndarray) else source
+        picture = read_picture(own, keep_encoded=True)
         holes = None if mask is None else read_mask(mask)
         return self.restore_batch([picture], [plan], options, progress, holes, reuse)[0]
 
@@ -209,7 +211,7 @@ class Restorer:
         return (
             result is not None
             and (result.made_by, result.aligned) == (self._identity, False)
-            and all(np.array_equal(each.pixels, result.before.pixels) for each in pictures)
+            and all(np.array_equal(each.channels(), result.before.channels()) for each in pictures)
         )
 
     def _repair(

@@ -33,9 +33,18 @@ def _is_monochrome(rgb: np.ndarray) -> bool:
     return bool(np.quantile(np.linalg.norm(rest, axis=1), 0.75) <= _ONE_DYE * grey.std() + 1e-4)
 
 
-def fresh_tones(pixels: np.ndarray, curves: Curves) -> np.ndarray | None:
-    """What each tone should be: `(tones, 3)`, or `(tones, 1)` for a monochrome's brightness."""
+def fresh_tones(
+    pixels: np.ndarray, curves: Curves, ignored: np.ndarray | None = None
+) -> np.ndarray | None:
+    """What each tone should be: `(tones, 3)`, or `(tones, 1)` for a monochrome's brightness.
+
+    Large `ignored` areas, such as a torn corner, have no say.
+    """
     small = to_rgb(to_floats(thumbnail(pixels)))
+    if ignored is not None:
+        if (unknown := thumbnail(ignored * np.uint8(255)) > 25).all():
+            return None
+        small[unknown] = np.resize(small[~unknown], small[unknown].shape)
     if not _is_monochrome(small):
         return curves(small)
     tones = curves(to_rgb(small.mean(2)))

@@ -7,7 +7,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from bfrffusion.media.picture import to_floats, to_integers
+from bfrffusion.media.picture import resize, to_floats, to_integers, zoomed
 from bfrffusion.media.tiles import tiles
 from bfrffusion.progress import Progress, ignore_progress
 
@@ -15,8 +15,9 @@ _WINDOW, _SMALLEST = 256, 32
 _FEWEST_WAVES = 8  # in a window; a coarser pattern is taken for the picture's own
 _FAINTEST, _FAINTEST_ON_A_FACE = 0.8 / 255, 3 / 255  # amplitudes of a wave
 _PROMINENCE, _SHARPNESS = 30, 4  # of a wave's power, over others of its pitch and those beside it
+_PRINTED = 12 / 255  # a stronger wave is ink, and a fainter one the paper
 _FALL = 3  # a picture's power falls with this power of the frequency
-_TILE = 1024
+_TILE, _REDUCTION = 1024, 3
 _OPPONENT = np.array([[2, 2, 2], [3, 0, -3], [1.5, -3, 1.5]], np.float32) / 6
 """From RGB to brightness and two differences of colour."""
 
@@ -82,7 +83,15 @@ def screen_pitch(pixels: np.ndarray) -> float | None:
         return None
     powers = _spectra(_windows(pixels, side, 4)[:, :1])[:, 0]
     # A checked shirt or a fence is in few of the windows.
-    return _pitch_in(np.sort(powers, 0)[round(0.35 * len(powers))], _FAINTEST)
+    pitch = _pitch_in(np.sort(powers, 0)[round(0.35 * len(powers))], _FAINTEST)
+    if pitch or min(pixels.shape[:2]) < 2 * _REDUCTION * _WINDOW:
+        return pitch
+    coarse = screen_pitch(_reduced(pixels))
+    return coarse and _REDUCTION * coarse
+
+
+def _reduced(pixels: np.ndarray) -> np.ndarray:
+    return resize(pixels, zoomed((pixels.shape[1], pixels.shape[0]), 1 / _REDUCTION))
 
 
 def _gain(power: np.ndarray, pitch: float) -> np.ndarray:
@@ -99,6 +108,14 @@ def _gain(power: np.ndarray, pitch: float) -> np.ndarray:
     return (own / (spread + 1e-20)).clip(np.interp(radii / first, [0.4, 0.6], [1, 0]), 1)
 
 
+def _notches(power: np.ndarray, pitch: float) -> np.ndarray:
+    """A filter that takes only the peaks, since a faint texture hides none of the picture."""
+    radii = abs(_frequencies(len(power))) * pitch / len(power)
+    logs = np.log(np.pad(power, 12, "wrap") + 1e-20)
+    around = np.exp(cv2.GaussianBlur(logs, (0, 0), 4))[12:-12, 12:-12]
+    return np.maximum(np.minimum(4 * around / (power + 1e-20), 1), radii < 0.6)
+
+
 def _kernel(gain: np.ndarray) -> np.ndarray:
     kernel = np.fft.fftshift(np.fft.ifft2(gain).real)[1:, 1:]
     kernel *= np.outer(*[np.hanning(len(kernel)) ** 0.5] * 2)
@@ -109,8 +126,12 @@ def descreened(pixels: np.ndarray, progress: Progress = ignore_progress) -> np.n
     """The same array, if it has no screen."""
     if not (pitch := screen_pitch(pixels)):
         return pixels
+    if pitch > _WINDOW / _FEWEST_WAVES:  # such a scan holds no detail that a reduced copy lacks
+        return resize(descreened(_reduced(pixels), progress), (pixels.shape[1], pixels.shape[0]))
     powers = _spectra(_windows(pixels, _WINDOW, 6)).mean(0)
-    gains = np.array([_gain(power, pitch) for power in powers])
+    waves = abs(_frequencies(side := len(powers[0])))
+    is_faint = powers[0][waves > 0.8 * side / pitch].max() < _PRINTED**2
+    gains = np.array([(_notches if is_faint else _gain)(power, pitch) for power in powers])
     kernels = [_kernel(gain) for gain in gains]
     # No linear filter parts the sidebands from detail, so a bilateral one takes what is left.
     left = 0.1 * len(gains) * np.sqrt((powers * (1 - gains) ** 2).sum())
@@ -119,7 +140,8 @@ def descreened(pixels: np.ndarray, progress: Progress = ignore_progress) -> np.n
         planes = _planes(to_floats(pixels[tile.outer]))
         made = cv2.merge([cv2.filter2D(x, -1, k) for x, k in zip(planes, kernels, strict=True)])
         made = made if pixels.ndim == 2 else cv2.transform(made, np.linalg.inv(_OPPONENT))
-        made = cv2.bilateralFilter(made, -1, float(left), min(3, 0.45 * pitch))
+        if not is_faint:
+            made = cv2.bilateralFilter(made, -1, float(left), min(3, 0.45 * pitch))
         smooth[tile.inner] = to_integers(made[tile.kept], pixels.dtype)
     return smooth
 

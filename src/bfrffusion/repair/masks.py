@@ -13,8 +13,10 @@ _MOST_GREY = 0.2  # of the pixels; a soft brush and JPEG leave some
 
 def read_mask(source: Source) -> np.ndarray:
     """True where it is white. A bright colour counts as white, and transparency as black."""
-    if isinstance(source, np.ndarray) and source.size and source.max() <= 1:
-        source = np.where(source > 0.5, np.uint8(255), np.uint8(0))
+    if isinstance(source, np.ndarray) and source.size:
+        if source.max() <= 1:
+            source = 255 * (source > 0.5)
+        source = source if source.dtype == np.uint16 else source.clip(0, 255).astype(np.uint8)
     picture = read_picture(source)
     shown = brightness = np.atleast_3d(to_8_bits(picture.pixels)).max(2)
     if picture.alpha is not None:
@@ -36,4 +38,6 @@ def read_mask(source: Source) -> np.ndarray:
 def require_fit(mask: np.ndarray, size: tuple[int, int]) -> None:
     if mask.shape[::-1] != size:
         sizes = *mask.shape[::-1], *size
-        raise UsageError("the mask is {} x {}, but the picture is {} x {}.".format(*sizes))
+        raise UsageError(
+            "the mask is {} x {}, but the picture is {} x {} as displayed.".format(*sizes)
+        )

@@ -17,8 +17,8 @@ Filler = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 _FINDING_TILE, _FILLING_TILE, _CONTEXT = 640, 192, 32
 _LARGE = 1000  # pixels on the longer side, above which cracks may be wider than any in training
-_LIKELY = 0.45
-_SURE, _BATTERED = (0.95, 0.6), (0.001, 0.015)  # chances, at these shares of certain damage
+_LIKELY = 0.5
+_SURE, _BATTERED = (0.99, 0.72), (0.0005, 0.006)  # chances, at these shares of certain damage
 _DEPTH = 9  # pixels into a hole, beyond which it is filled from a smaller copy
 _GRAIN_SOURCES = (9, 13), (-13, 9), (-21, -17), (17, -27), (43, 37), (-71, 53)
 

@@ -41,6 +41,8 @@ def write_archive(photos: Sequence[Photo], file: IO[bytes], folder: Path) -> lis
 def _encoded(photo: Photo, folder: Path) -> tuple[bytes, list[str]]:
     if not (version := photo.version):
         raise PictureError(f"{photo.name}: it is not restored yet.")
+    if version.edit.slow_part() != photo.edit.slow_part():
+        raise PictureError(f"{photo.name}: its last change is not finished yet.")
     assert photo.picture.format
     with TemporaryDirectory(dir=folder) as place:
         try:
