@@ -167,7 +167,7 @@ def test_a_picture_that_is_not_enlarged_keeps_its_pixels(restorer, old):
 
 
 def test_the_colour_of_invisible_pixels_does_not_reach_a_cut_out(restorer):
-    cut_out = np.full((64, 512, 4), (255, 0, 0, 0), np.uint8)
-    cut_out[16:48, 16:256] = 90, 90, 90, 255
+    cut_out = np.full((96, 512, 4), (255, 0, 0, 0), np.uint8)
+    cut_out[16:80, 16:256] = 90, 90, 90, 255
     result = restorer.restore(cut_out, 2, plan=Plan([])).after
     assert largest_difference(result.pixels[result.alpha > 0], 90) <= 3

@@ -5,8 +5,11 @@ import skimage.data
 from helpers import log_of, settings_options
 from PIL import Image
 
+from bfrffusion.data.photos import HalvedPhotos
 from bfrffusion.data.prints import PrintSamples
 from bfrffusion.data.split import split_folder
+from bfrffusion.models.background.network import Background, BackgroundSettings
+from bfrffusion.models.loading import load_any_model
 
 SMALL = "model.side=64", "batch_size=4", "validation_faces=2", "ema=0"
 
@@ -54,13 +57,21 @@ def test_repair_learns_and_its_model_repairs(cli, photos, tmp_path):
 
 @pytest.mark.slow
 def test_background_learns_and_its_model_enlarges(cli, photos, vgg, tmp_path):
-    sizes = "model.widths=[8,8]", "steps=150", "perceptual_from=0.98", f"vgg={vgg}"
+    sizes = (
+        "model.widths=[16,16]",
+        "steps=200",
+        "perceptual_from=0.98",
+        f"vgg={vgg}",
+    )
     options = settings_options(*SMALL, *sizes)
     assert (
         cli("train", "background", "--data", photos, "-o", tmp_path / "run", *options).status == 0
     )
-    assert log_of(tmp_path / "run")[-1]["validation_psnr_gain"] > 0.1
     upscaler = tmp_path / "run/model.safetensors"
+    batch = HalvedPhotos(split_folder(photos, 0).training, 64, seed=5)[range(64)].on("cpu")
+    networks = load_any_model(upscaler).float(), Background(BackgroundSettings())
+    trained, untrained = ((net(batch.input) - batch.target).square().mean() for net in networks)
+    assert trained < 0.98 * untrained
     assert (
         cli("restore", photos / "0.png", "-o", tmp_path / "out", "--upscaler", upscaler).status == 0
     )

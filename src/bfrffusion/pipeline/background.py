@@ -79,7 +79,10 @@ def enlarge_background(
             continue
         kept = to_floats(cover[region])
         if kept.min() < 1:
-            made = upscaler(to_rgb(to_floats(given)))
+            rgb = to_rgb(to_floats(given))
+            if picture.alpha is not None and (shown := picture.alpha[tile.outer] > 0).any():
+                rgb[~shown] = rgb[shown].mean(0)  # or the network would spread invisible colours
+            made = upscaler(rgb)
             made = made if canvas.ndim == 3 else cv2.cvtColor(made, cv2.COLOR_RGB2GRAY)
             corner = translation(tile.outer[1].start, tile.outer[0].start)
             to_canvas = scaling(across, down) @ corner @ scaling(len(given) / len(made))
@@ -95,8 +98,8 @@ def _cover(plan: Plan, before: tuple[int, int], background: Picture) -> np.ndarr
     """How much of each of the result's pixels belongs to a face or is transparent, in 8 bits."""
     after, side = background.size, TEMPLATE_SIDE
     cover = np.zeros(after[::-1], np.uint8)
-    if background.alpha is not None:  # a network would spread the colour of invisible pixels
-        rim = np.ones((2 * round(4 * after[0] / before[0]) + 1,) * 2, np.uint8)
+    if background.alpha is not None:  # the rim of a cut-out is no edge to sharpen
+        rim = np.ones((2 * round(2 * after[0] / before[0]) + 1,) * 2, np.uint8)
         cover = cv2.dilate(~to_8_bits(background.alpha), rim)
     white = np.ones((side, side, 3), np.float32)
     for face in plan.faces:

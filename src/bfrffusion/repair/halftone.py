@@ -81,13 +81,14 @@ def screen_pitch(pixels: np.ndarray) -> float | None:
     """The distance between the dots of a pattern that covers most of a picture, if one does."""
     if (side := min(_WINDOW, min(pixels.shape[:2]) // 2)) < _SMALLEST:
         return None
+    # First, since at full size the overtones of a coarse screen would pass for a finer one.
+    if min(pixels.shape[:2]) >= _REDUCTION * _WINDOW:
+        coarse = _REDUCTION * (screen_pitch(_reduced(pixels)) or 0)
+        if coarse > _WINDOW / _FEWEST_WAVES:
+            return coarse
     powers = _spectra(_windows(pixels, side, 4)[:, :1])[:, 0]
     # A checked shirt or a fence is in few of the windows.
-    pitch = _pitch_in(np.sort(powers, 0)[round(0.35 * len(powers))], _FAINTEST)
-    if pitch or min(pixels.shape[:2]) < 2 * _REDUCTION * _WINDOW:
-        return pitch
-    coarse = screen_pitch(_reduced(pixels))
-    return coarse and _REDUCTION * coarse
+    return _pitch_in(np.sort(powers, 0)[round(0.35 * len(powers))], _FAINTEST)
 
 
 def _reduced(pixels: np.ndarray) -> np.ndarray:
