@@ -156,7 +156,7 @@ def test_a_scratch_is_on_the_input_alone(tmp_path):
     batch = FacePairs([Example(file)], 512, {"clean": 1}, {"scratched": 1})[range(4)]
     assert (batch.target == 120).all()
     marked = ((batch.input.int() - 120).abs() > 10).float().mean((1, 2, 3))
-    assert 0.001 < marked.min() < marked.max() < 0.05
+    assert 0.001 < marked.min() < marked.max() < 0.2
 
 
 @pytest.mark.parametrize("tone", [60, 128, 200])

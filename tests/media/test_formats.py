@@ -34,6 +34,8 @@ XMP = """<?xpacket begin="" id="W5M0MpCehiHzreSzNTczkc9d"?><x:xmpmeta xmlns:x="a
 <mwg:Name>Großmutter</mwg:Name><mwg:Area area:x="0.25" area:y="0.1" area:w="0.2">
 <area:h>0.1</area:h></mwg:Area></rdf:Description></rdf:RDF></x:xmpmeta>""".encode()
 
+DOUBLED = "--scale", 2, "--upscaler", "bicubic"
+
 
 def linear_profile(space):
     """A profile under which values are light itself, so that 128 is sRGB's 188."""
@@ -76,7 +78,7 @@ def test_files_are_known_by_their_contents(cli, tmp_path, portrait):
     )
     for name, kind in kinds.items():
         image.save(tmp_path / name, kind, progressive=True, quality=90)
-    assert cli("restore", tmp_path, "-o", tmp_path / "out", "--scale", 2).status == 0
+    assert cli("restore", tmp_path, "-o", tmp_path / "out", *DOUBLED).status == 0
     for name, kind in kinds.items():
         with Image.open(tmp_path / "out" / name) as result:
             assert result.format == kind
@@ -184,7 +186,7 @@ def test_an_animation_keeps_its_frames_and_their_times(cli, tmp_path, portrait, 
     first.save(path, save_all=True, append_images=rest, duration=times, loop=2)
     assert cli("restore", path, "-o", tmp_path / "same").status == 0
     assert (tmp_path / "same" / path.name).read_bytes() == path.read_bytes()
-    assert cli("restore", path, "-o", tmp_path / "out", "--scale", 2).status == 0
+    assert cli("restore", path, "-o", tmp_path / "out", *DOUBLED).status == 0
     with Image.open(tmp_path / "out" / path.name) as result, Image.open(path) as given:
         assert result.info.get("loop") == given.info.get("loop")
         frames = [frame.convert("RGB") for frame in ImageSequence.Iterator(result)]
@@ -220,7 +222,7 @@ def test_an_old_thumbnail_is_not_carried_along(tmp_path, portrait):
 def test_pngsuite_survives_the_command(cli, shared, tmp_path):
     suite = shared / "formats/png"
     assert cli("restore", suite, "-o", tmp_path / "tiff", "--format", "tiff").status == 0
-    assert cli("restore", suite, "-o", tmp_path / "large", "--scale", 2).status == 0
+    assert cli("restore", suite, "-o", tmp_path / "large", *DOUBLED).status == 0
     for path in suite.glob("*.png"):
         picture, copy = read_picture(path), read_picture(tmp_path / f"tiff/{path.stem}.tiff")
         assert np.array_equal(copy.in_colour().channels(), picture.in_colour().channels()), path

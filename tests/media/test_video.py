@@ -96,7 +96,8 @@ def test_sound_timing_rotation_and_colours_are_kept(cli, tmp_path, portrait):
 )
 def test_other_containers_keep_every_frame(cli, tmp_path, portrait, name, options):
     given = write_video(tmp_path / name, [portrait[200:]] * 12, **options)
-    assert cli("restore", given, "-o", tmp_path / "out", "--scale", 2).status == 0
+    doubled = "--scale", 2, "--upscaler", "bicubic"
+    assert cli("restore", given, "-o", tmp_path / "out", *doubled).status == 0
     before, after = frames_of(given), frames_of(tmp_path / "out" / name)
     assert (len(after), after[0].format.components[0].bits) == (
         12,

@@ -98,7 +98,7 @@ def test_no_weights_can_draw_a_grid_on_a_flat_area():
 @pytest.mark.slow
 def test_the_validation_faces_gain_in_psnr(restorer, validation):
     assert np.mean([psnr(lq, hq) for lq, hq in validation]) == pytest.approx(24.73, abs=0.01)
-    assert np.mean([psnr(restored(restorer, lq), hq) for lq, hq in validation]) >= 24.73 + 0.85
+    assert np.mean([psnr(restored(restorer, lq), hq) for lq, hq in validation]) >= 24.73 + 1.2
 
 
 @pytest.mark.full
@@ -106,7 +106,7 @@ def test_the_validation_faces_gain_in_psnr(restorer, validation):
 def test_the_validation_faces_gain_in_lpips(restorer, validation):
     lpips = Perceptual()
     pairs = ((restored(restorer, lq), hq) for lq, hq in validation)
-    assert np.mean([float(lpips(*to_batch(pair).split(1))) for pair in pairs]) <= 0.4
+    assert np.mean([float(lpips(*to_batch(pair).split(1))) for pair in pairs]) <= 0.385
 
 
 @pytest.mark.slow

@@ -85,9 +85,12 @@ def test_a_file_carries_its_settings_and_version(tmp_path):
     torch.testing.assert_close(loaded.restore(faces, Sampling()), model.restore(faces, Sampling()))
 
 
-def test_the_bundled_weights_are_float16_within_16_mib():
-    assert BUNDLED.stat().st_size <= 16 * 2**20
-    assert {weight.dtype for weight in load_file(BUNDLED).values()} == {torch.float16}
+def test_the_bundled_weights_are_float16_within_40_mib():
+    files = list(BUNDLED.parent.glob("*.safetensors"))
+    assert sum(file.stat().st_size for file in files) <= 40 * 2**20
+    assert {weight.dtype for file in files for weight in load_file(file).values()} == {
+        torch.float16
+    }
 
 
 @pytest.mark.parametrize(

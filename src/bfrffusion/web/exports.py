@@ -41,8 +41,8 @@ def write_archive(photos: Sequence[Photo], file: IO[bytes], folder: Path) -> lis
 def _encoded(photo: Photo, folder: Path) -> tuple[bytes, list[str]]:
     if not (version := photo.version):
         raise PictureError(f"{photo.name}: it is not restored yet.")
-    if version.edit.slow_part() != photo.edit.slow_part():
-        raise PictureError(f"{photo.name}: its last change is not finished yet.")
+    is_current = version.edit.slow_part() == photo.edit.slow_part()
+    notices = [] if is_current else ["its last change is not finished, so it is saved as shown."]
     assert photo.picture.format
     with TemporaryDirectory(dir=folder) as place:
         try:
@@ -50,4 +50,4 @@ def _encoded(photo: Photo, folder: Path) -> tuple[bytes, list[str]]:
             lost = encode_picture(after, path := Path(place, "result"), photo.picture.format)
         except Exception as error:  # such as a size that the format cannot hold
             raise PictureError(f"{photo.name}: {why_not_restored(error, photo.name)}") from error
-        return path.read_bytes(), [f"{photo.name}: {notice}" for notice in losses(lost)]
+        return path.read_bytes(), [f"{photo.name}: {notice}" for notice in notices + losses(lost)]
