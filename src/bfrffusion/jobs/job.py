@@ -23,11 +23,11 @@ from bfrffusion.media.opening import explaining_faults, is_single_picture
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_picture, require_square
 from bfrffusion.media.writing import encode_picture
-from bfrffusion.models.base import Progress
 from bfrffusion.options import Options
 from bfrffusion.parallel import in_threads
 from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.pipeline.result import Result
+from bfrffusion.progress import Progress
 
 
 @dataclass

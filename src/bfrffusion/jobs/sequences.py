@@ -15,11 +15,11 @@ from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_frames
 from bfrffusion.media.signatures import format_in
 from bfrffusion.media.writing import encode_frames
-from bfrffusion.models.base import Progress
 from bfrffusion.options import Options
 from bfrffusion.pipeline.plan import Plan
 from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.pipeline.result import Result
+from bfrffusion.progress import Progress
 
 
 @dataclass

@@ -9,8 +9,7 @@ from torch import Tensor, nn
 
 from bfrffusion.errors import ModelError
 from bfrffusion.options import Sampling
-from bfrffusion.progress import Progress as Progress
-from bfrffusion.progress import ignore_progress
+from bfrffusion.progress import Progress, ignore_progress
 
 
 class StoredModel(nn.Module):

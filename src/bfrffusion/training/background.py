@@ -13,7 +13,13 @@ from bfrffusion.data.stream import Batch
 from bfrffusion.models.background.network import FACTOR, Background
 from bfrffusion.models.base import StoredModel
 from bfrffusion.models.outside.perceptual import Perceptual
-from bfrffusion.training.objective import Objective, Prediction, psnr, starting_model
+from bfrffusion.training.objective import (
+    Objective,
+    Prediction,
+    psnr,
+    root_mean_square,
+    starting_model,
+)
 from bfrffusion.training.recipes import BackgroundRecipe
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import optimizers_for
@@ -38,7 +44,7 @@ class BackgroundObjective(Objective):
 
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, enlarged = self.recipe, self.model(batch.input)
-        pixel = ((enlarged - batch.target).square().mean((1, 2, 3)) + 1e-6).sqrt().mean()
+        pixel = root_mean_square(enlarged - batch.target).mean()
         if progress < recipe.perceptual_from:
             return {"loss": pixel, "pixel": pixel}
         # VGG costs twenty times as much as the model. The shift keeps it off any one grid.

@@ -14,24 +14,19 @@ from bfrffusion.models.compact.transformer import Dense
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.training.discriminators import Balance, contest, discriminators
-from bfrffusion.training.objective import RestorerObjective, require_settings
+from bfrffusion.training.objective import RestorerObjective, require_settings, root_mean_square
 from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.run import trained_with
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
 from bfrffusion.training.views import views_of
 
-_ERROR_FLOOR = 1e-6  # a root's gradient at zero is infinite
 _SLIGHT_ERROR, _SLIGHT_BONUS = 0.02, 2  # 0.02 is 34 dB
 _LEFT_ALONE, _FULLY_PUSHED = 0.012, 0.034  # an input's errors, between which the push fades in
 _COARSE_SHARE = 0.6  # of the pixel loss is on an 8 px average, which leaves texture free
 _PIXEL_PUSH = 0.25  # of the adversarial ratio
 _PLAIN_VIEW_WEIGHT = 4
 _PER_FACE_RATE = 0.3  # such a layer sees one example in a face, and the others hundreds
-
-
-def _root_mean_square(errors: Tensor) -> Tensor:
-    return (errors.square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt()
 
 
 def _starting_model(settings: CompactSettings, start_from: str | None) -> Compact:
@@ -109,13 +104,13 @@ class CompactObjective(RestorerObjective):
         both = recipe.model.both_views and progress >= recipe.both_views_from
         restored, clean = (self.model if both else self._estimate)(batch.input, noise), batch.target
         # A nearly clean face gives small gradients, which those of the others would drown.
-        damage = _root_mean_square(batch.input - clean)
+        damage = root_mean_square(batch.input - clean)
         weights = 1 + _SLIGHT_BONUS * torch.exp(-damage / _SLIGHT_ERROR)
 
         # Under a root, a decibel counts for more on a badly damaged face, where a wrong guess
         # changes the person, than on a nearly clean one, which lacks only texture.
         errors = restored - clean
-        fine, coarse = map(_root_mean_square, (errors, F.avg_pool2d(errors, 8, 4)))
+        fine, coarse = map(root_mean_square, (errors, F.avg_pool2d(errors, 8, 4)))
         pixel = (weights * fine.lerp(coarse, _COARSE_SHARE)).mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
         if progress < recipe.perceptual_from:

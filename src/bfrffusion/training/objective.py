@@ -17,6 +17,8 @@ from bfrffusion.models.loading import load_model_of
 from bfrffusion.options import Sampling
 from bfrffusion.training.recipes import RestorerRecipe
 
+_ERROR_FLOOR = 1e-6  # a root's gradient at zero is infinite
+
 
 class Prediction(NamedTuple):
     """What a model made of some held-out examples."""
@@ -25,6 +27,10 @@ class Prediction(NamedTuple):
     """`(batch,)` each."""
     pictures: list[Tensor]
     """The rows of the sample sheet, `(batch, 3, side, side)` each."""
+
+
+def root_mean_square(errors: Tensor) -> Tensor:
+    return (errors.square().mean((1, 2, 3)) + _ERROR_FLOOR).sqrt()
 
 
 def psnr(made: Tensor, clean: Tensor, most: float = 100) -> Tensor:

@@ -41,8 +41,9 @@ def write_archive(photos: Sequence[Photo], file: IO[bytes], folder: Path) -> lis
 def _encoded(photo: Photo, folder: Path) -> tuple[bytes, list[str]]:
     if not (version := photo.version):
         raise PictureError(f"{photo.name}: it is not restored yet.")
-    is_current = version.edit.slow_part() == photo.edit.slow_part()
-    notices = [] if is_current else ["its last change is not finished, so it is saved as shown."]
+    notices = (
+        [] if photo.is_current else ["its last change is not finished, so it is saved as shown."]
+    )
     assert photo.picture.format
     with TemporaryDirectory(dir=folder) as place:
         try:

@@ -30,6 +30,11 @@ class Photo:
     def is_busy(self) -> bool:
         return self.state in ("waiting", "working")
 
+    @property
+    def is_current(self) -> bool:
+        """Whether its result lacks nothing of the edit but blending."""
+        return self.version is not None and self.version.edit.slow_part() == self.edit.slow_part()
+
     def change(self, edit: Edit) -> None:
         is_slow, self.edit = edit.slow_part() != self.edit.slow_part(), edit
         self.revision += 1
@@ -42,8 +47,7 @@ class Photo:
         self.enter("done")
 
     def resume(self) -> None:
-        is_done = self.version and self.version.edit.slow_part() == self.edit.slow_part()
-        self.enter("done" if is_done else "waiting")
+        self.enter("done" if self.is_current else "waiting")
 
     def stop(self) -> None:
         if self.is_busy:

@@ -9,11 +9,12 @@ import torch
 from torch import Tensor
 
 from bfrffusion.errors import ModelError, UsageError
-from bfrffusion.models.base import FaceModel, Progress
+from bfrffusion.models.base import FaceModel
 from bfrffusion.models.bfrffusion.mfem import BLOCK_LEVELS
 from bfrffusion.models.bfrffusion.model import BFRffusion
 from bfrffusion.models.bfrffusion.sampling import time_steps
 from bfrffusion.options import Sampling
+from bfrffusion.progress import Progress
 
 _CLEAREST_STEP = 200  # according to the paper
 

@@ -8,7 +8,7 @@ from diffusers.models.autoencoders.autoencoder_kl import AutoencoderKL
 from diffusers.models.unets.unet_2d_condition import UNet2DConditionModel
 from torch import Tensor
 
-from bfrffusion.models.base import FaceModel, Progress, starting_noise
+from bfrffusion.models.base import FaceModel, starting_noise
 from bfrffusion.models.bfrffusion.autoencoder import Autoencoder, vae_config
 from bfrffusion.models.bfrffusion.mfem import MFEM
 from bfrffusion.models.bfrffusion.pdum import PDUM, KeysAndValues, unet_config
@@ -17,6 +17,7 @@ from bfrffusion.models.bfrffusion.sdrm import SDRM
 from bfrffusion.models.bfrffusion.settings import LATENT_CHANNELS, LATENT_STRIDE, PaperSettings
 from bfrffusion.models.bfrffusion.ttpm import TTPM, FixedPrompt
 from bfrffusion.options import Sampling
+from bfrffusion.progress import Progress
 
 _REMEMBERED_STEPS = 64  # each takes 8 MB at full size
 

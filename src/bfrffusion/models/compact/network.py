@@ -9,10 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from bfrffusion.models.base import FaceModel, Progress, starting_noise, zeroed
+from bfrffusion.models.base import FaceModel, starting_noise, zeroed
 from bfrffusion.models.compact import bands
 from bfrffusion.models.compact.transformer import HEAD_SIZE, Transformer
 from bfrffusion.options import Sampling
+from bfrffusion.progress import Progress
 
 CELL = 4  # the network's finest level has one position for each CELL x CELL pixels
 _POSITION_LEVEL = 2

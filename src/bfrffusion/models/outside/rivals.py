@@ -12,11 +12,12 @@ from torch import Tensor
 
 from bfrffusion.errors import ModelError
 from bfrffusion.faces.geometry import TEMPLATE_SIDE
-from bfrffusion.models.base import FaceModel, Progress
+from bfrffusion.models.base import FaceModel
 from bfrffusion.models.outside.fast_layers import InFloat32, cast_convolutions, use_fast_layers
 from bfrffusion.models.outside.spandrel_files import bearable, recognise
 from bfrffusion.models.registry import REGISTRY
 from bfrffusion.options import Sampling
+from bfrffusion.progress import Progress
 
 
 @dataclass(frozen=True)
