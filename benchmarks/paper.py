@@ -1,10 +1,10 @@
 """The paper's model at full size, on random weights, against the same modules run plainly.
 
-    python benchmarks/paper.py --steps 2                                  # on a CPU
-    python benchmarks/paper.py --steps 50 --compile --batches 1 8         # on a GPU
+    python benchmarks/paper.py --steps 2                        # on a CPU
+    python benchmarks/paper.py --steps 50 --batches 1 8         # on a GPU
 
-Fewer than 50 steps are timed and scaled up; decoding is timed whole. Plainly means eager, float32,
-PyTorch's default memory layout, and everything computed again at each step.
+Fewer than 50 steps are timed and scaled up; decoding and `--fast` are timed whole. Plainly means
+eager, float32, PyTorch's default memory layout, and everything computed again at each step.
 """
 
 import argparse
@@ -19,12 +19,13 @@ from bfrffusion.models.bfrffusion.settings import PaperSettings
 from bfrffusion.options import Sampling
 
 
-def random_model(settings):
-    """Much faster than PyTorch's own start, and with no layer at zero."""
+def random_model(settings, device):
+    """Much faster than PyTorch's own start, with no layer at zero, and the same every time."""
+    torch.manual_seed(0)
     with torch.device("meta"):
         model = BFRffusion(settings)
-    model.to_empty(device="cpu").requires_grad_(False)
-    pool = torch.randn(2 * max(weight.numel() for weight in model.parameters()))
+    model.to_empty(device=device).requires_grad_(False)
+    pool = torch.randn(2 * max(weight.numel() for weight in model.parameters()), device=device)
     for weight in model.parameters():
         start = int(torch.randint(len(pool) // 2, ()))
         values = pool[start : start + weight.numel()].view(weight.shape)
@@ -44,57 +45,71 @@ def own_latents(model, faces, sampling):
     return model.latents(model.image_terms(faces), model.noise(len(faces), 0), sampling)
 
 
-def clock():
+def clock(device):
     if device.type != "cpu":
         torch.accelerator.synchronize()
     return time.perf_counter()
 
 
-@torch.inference_mode()
-def measure(name, latents, batch=1):
-    """Prints the seconds for a face at 50 steps, and gives the first face."""
-    faces = torch.rand(1, 3, 512, 512, generator=torch.Generator().manual_seed(0))
-    faces, sampling = faces.expand(batch, -1, -1, -1).to(device), Sampling(steps=options.steps)
-    first = clock()
-    # A GPU warms up on a whole face, since graphs are recorded only at the third call.
-    *_, latent = latents(model, faces, Sampling(steps=1) if device.type == "cpu" else sampling)
-    if device.type != "cpu":
-        model.autoencoder.decode(latent)
-    start = clock()
-    *_, latent = latents(model, faces, sampling)
-    sampled = clock()
-    restored = model.autoencoder.decode(latent)[0].clamp(0, 1)
-    step, decoding = (sampled - start) / options.steps, clock() - sampled
-    seconds[name] = (50 * step + decoding) / batch
-    print(
-        f"{name}: {seconds[name]:.3g} s a face, speed {seconds['plain'] / seconds[name]:.2f}"
-        f" (warming up {start - first:.3g}, a step {step:.3g}, decoding {decoding:.3g})",
-        flush=True,
-    )
-    return restored
+class Table:
+    """Prints a row for each run. The first gives the speed of 1, and the result to agree with."""
+
+    def __init__(self):
+        self.plain_seconds, self.results = None, {}
+
+    @torch.inference_mode()
+    def measure(self, name, model, sampling, batch=1, latents=own_latents, warm_up=True):
+        device, generator = model.device, torch.Generator().manual_seed(0)
+        faces = torch.cat(
+            [torch.rand(1, 3, model.side, model.side, generator=generator) for _ in range(batch)]
+        )
+        faces, first = faces.to(device), clock(device)
+        if warm_up and device.type == "cpu":
+            next(latents(model, faces, sampling))
+        elif warm_up:
+            model.autoencoder.decode([*latents(model, faces, sampling)][-1])
+        start = clock(device)
+        steps = [*latents(model, faces, sampling)]
+        sampled = clock(device)
+        restored = model.autoencoder.decode(steps[-1])[0].clamp(0, 1)
+        step, decoding = (sampled - start) / len(steps), clock(device) - sampled
+        seconds = ((len(steps) if sampling.fast else 50) * step + decoding) / batch
+        self.plain_seconds = self.plain_seconds or seconds
+        row = f"{name}: {seconds:.3g} s a face, speed {self.plain_seconds / seconds:.2f}"
+        row += f" (warming up {start - first:.3g}, a step {step:.3g}, decoding {decoding:.3g})"
+        other, expected = self.results.setdefault(sampling, (name, restored))
+        if other != name:
+            row += f", {-10 * (restored - expected).square().mean().log10():.1f} dB from {other}"
+        print(row, flush=True)
 
 
-parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--steps", type=int, default=2)
-parser.add_argument("--batches", type=int, nargs="+", default=[1])
-parser.add_argument("--compile", action="store_true")
-parser.add_argument("--width", type=int, default=320, help="smaller, to rehearse")
-options = parser.parse_args()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--steps", type=int, default=2)
+    parser.add_argument("--batches", type=int, nargs="+", default=[1])
+    parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--width", type=int, default=320, help="smaller, to rehearse")
+    options = parser.parse_args()
 
-torch.manual_seed(0)
-device, seconds = choose_device(), {}
-model = random_model(PaperSettings(width=options.width)).to(device)
-measure("plain", plain_latents)
-tune_allocator()  # as the commands do
-with without_tf32():
-    model.place(device, torch.float32)
-    exact = measure("exact", own_latents)
-dtype = fast_dtype(device)
-if dtype != torch.float32 or options.compile:
-    model.place(device, dtype)
+    device, table, sampling = choose_device(), Table(), Sampling(steps=options.steps)
+    settings, dtype = PaperSettings(width=options.width), fast_dtype(device)
+    model = random_model(settings, device)
+    table.measure("plain", model, sampling, latents=plain_latents)
+    tune_allocator()  # as the commands do
+    with without_tf32():
+        table.measure("exact", model.place(device, torch.float32), sampling)
+    if dtype != torch.float32:
+        del model
+        model = random_model(settings, device).place(device, dtype)
+        for batch in options.batches:
+            table.measure(f"{dtype}, batch of {batch}", model, sampling, batch)
+    for batch in options.batches:
+        table.measure(f"fast, batch of {batch}", model, Sampling(fast=True), batch)
     if options.compile:
         model.compile_pass()
-    for batch in options.batches:
-        name = f"{dtype}{', compiled' * options.compile}, batch of {batch}"
-        error = (measure(name, own_latents, batch) - exact).square().mean()
-        print(f"  {-10 * error.log10():.1f} dB from exact, after {options.steps} steps")
+        for batch in options.batches:
+            table.measure(f"compiled, batch of {batch}", model, sampling, batch)
+
+
+if __name__ == "__main__":
+    main()

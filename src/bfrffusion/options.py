@@ -21,6 +21,8 @@ class Sampling:
     sampler: str = "ddim"
     fidelity: float = 0.5
     """CodeFormer's weight: 0 gives the best-looking face, and 1 the closest to the input."""
+    fast: bool = False
+    """A few well-placed steps in place of `steps` and `sampler`."""
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**63:
@@ -31,6 +33,8 @@ class Sampling:
             )
         if self.sampler not in SAMPLERS:
             raise UsageError(f"The sampler must be {' or '.join(SAMPLERS)}, not '{self.sampler}'.")
+        if self.fast and (self.steps, self.sampler) != (Sampling.steps, Sampling.sampler):
+            raise UsageError("Fast sampling chooses its own steps and sampler; leave those out.")
         if not 0 <= self.fidelity <= 1:
             raise UsageError(f"The fidelity must be from 0 to 1, not {self.fidelity:g}.")
 

@@ -7,7 +7,7 @@ from diffusers import DDIMScheduler, UNet2DConditionModel
 from helpers import CPU, awakened, psnr, tiny_paper_settings
 from PIL import Image
 
-from bfrffusion.devices import fast_dtype
+from bfrffusion.devices import fast_dtype, without_tf32
 from bfrffusion.errors import ModelError
 from bfrffusion.models.bfrffusion.model import BFRffusion
 from bfrffusion.models.bfrffusion.pdum import unet_config
@@ -233,3 +233,19 @@ def test_one_compiled_graph_serves_every_step(model, faces, compiled_graphs):
     compiled.compile_pass()
     torch.testing.assert_close(compiled.restore(faces[:1], FEW), model.restore(faces[:1], FEW))
     assert len(compiled_graphs) == 1
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs cuda")
+def test_cuda_graphs_serve_any_batch_mode_and_thread(model, faces):
+    card = torch.device("cuda")
+    placed, expected = tiny().place(card, torch.float32), model.restore(faces, FEW)
+
+    def check(part):
+        result = placed.restore(faces[part].to(card), FEW).cpu()
+        torch.testing.assert_close(result, expected[part], atol=2e-3, rtol=0)
+
+    with without_tf32():
+        with torch.inference_mode():
+            check(slice(0, 2))
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(check, [slice(0, 1), slice(1, 4), slice(2, 4), slice(3, 4)] * 2))

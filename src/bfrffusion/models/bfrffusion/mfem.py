@@ -22,6 +22,11 @@ def _depthwise(width: int) -> nn.Conv2d:
     return nn.Conv2d(width, width, 3, padding=1, groups=width, bias=False)
 
 
+class Upsample(nn.Conv2d):
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(F.interpolate(input, scale_factor=2))
+
+
 class ChannelAttention(nn.Module):
     """Attention between channels, whose cost grows only linearly with the pixels."""
 
@@ -98,7 +103,7 @@ class MFEM(nn.Module):
         self.blocks = nn.ModuleList(_block(settings, level) for level in BLOCK_LEVELS)
         # Each of these is indexed by the finer of the two levels that it joins.
         self.down = nn.ModuleList(nn.Conv2d(a, b, 3, 2, padding=1) for a, b in pairwise(widths))
-        self.up = nn.ModuleList(nn.Conv2d(b, a, 3, padding=1) for a, b in pairwise(widths))
+        self.up = nn.ModuleList(Upsample(b, a, 3, padding=1) for a, b in pairwise(widths))
         self.merge = nn.ModuleList(_pointwise(2 * width, width) for width in widths[:-1])
         self.outputs = nn.ModuleList(nn.Conv2d(widths[n], widths[n], 1) for n in BLOCK_LEVELS)
 
@@ -114,7 +119,7 @@ class MFEM(nn.Module):
                 skips.append(x)
                 x = self.down[previous](x)
             elif level < previous:
-                x = self.up[level](F.interpolate(x, scale_factor=2))
+                x = self.up[level](x)
                 x = self.merge[level](torch.cat([x, skips.pop()], 1))
             x, previous = block(x, modulation), level
             features.append(output(x))  # Eq. 10

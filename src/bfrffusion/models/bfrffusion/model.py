@@ -1,6 +1,7 @@
 """BFRffusion: SDRM, MFEM and TTPM steering Stable Diffusion."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple, Self
 
 import torch
@@ -10,12 +11,15 @@ from torch import Tensor
 
 from bfrffusion.models.base import FaceModel, starting_noise
 from bfrffusion.models.bfrffusion.autoencoder import Autoencoder, vae_config
+from bfrffusion.models.bfrffusion.cuda_graphs import CudaGraphs
+from bfrffusion.models.bfrffusion.fast_layers import replacements
 from bfrffusion.models.bfrffusion.mfem import MFEM
 from bfrffusion.models.bfrffusion.pdum import PDUM, KeysAndValues, unet_config
-from bfrffusion.models.bfrffusion.sampling import denoise
+from bfrffusion.models.bfrffusion.sampling import denoise, time_steps
 from bfrffusion.models.bfrffusion.sdrm import SDRM
 from bfrffusion.models.bfrffusion.settings import LATENT_CHANNELS, LATENT_STRIDE, PaperSettings
 from bfrffusion.models.bfrffusion.ttpm import TTPM, FixedPrompt
+from bfrffusion.models.outside.fast_layers import use_fast_layers
 from bfrffusion.options import Sampling
 from bfrffusion.progress import Progress
 
@@ -35,7 +39,7 @@ class BFRffusion(FaceModel):
     """The paper's model. `unet` and `vae` are built with random weights unless they are given."""
 
     kind = "bfrffusion"
-    sampling_options = "seed", "steps", "sampler"
+    sampling_options = "seed", "steps", "sampler", "fast"
     settings: PaperSettings
 
     def __init__(
@@ -52,6 +56,7 @@ class BFRffusion(FaceModel):
         self.pdum = PDUM(unet or UNet2DConditionModel(**unet_config(settings)))
         self.autoencoder = Autoencoder(vae or AutoencoderKL(**vae_config(settings.vae_width)))
         self._remembered: dict[int, TimeTerms] | None = None
+        self._graphs: CudaGraphs | None = None
 
     @property
     def dtype(self) -> torch.dtype:
@@ -60,11 +65,20 @@ class BFRffusion(FaceModel):
 
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         """Also fixes the weights, since time terms are remembered from face to face from now on."""
+        self.requires_grad_(False)
         for module in (self.sdrm, self.mfem, self.ttpm, self.pdum):
             module.to(device, dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            use_fast_layers(module, replacements(device, dtype))
         self.autoencoder.place(device, dtype)
+        vae = self.autoencoder.vae
+        use_fast_layers(vae.decoder, replacements(device, vae.dtype))
         self._remembered = {}
-        return self.requires_grad_(False)
+        self._graphs = CudaGraphs(self.device) if device.type == "cuda" else None
+        return self
+
+    def compile_pass(self) -> None:
+        self._graphs = None  # the compiler records its own
+        super().compile_pass()
 
     def sinusoids(self, steps: Tensor) -> Tensor:
         """The embedding, `(batch, width)`, from which every module derives its own."""
@@ -105,8 +119,9 @@ class BFRffusion(FaceModel):
 
     def latents(self, image: Tensor, noise: Tensor, sampling: Sampling) -> Iterator[Tensor]:
         """The latent after each sampling step."""
+        predict = partial(self._graphs.run, self) if self._graphs else self
         return denoise(
-            lambda latent, step: self(latent, image, self.terms_at(step)), noise, sampling
+            lambda latent, step: predict(latent, image, self.terms_at(step)), noise, sampling
         )
 
     def terms_at(self, step: int) -> TimeTerms:
@@ -120,7 +135,7 @@ class BFRffusion(FaceModel):
         latent = self.noise(len(faces), sampling.seed)
         for done, denoised in enumerate(self.latents(self.image_terms(faces), latent, sampling), 1):
             latent = denoised
-            progress(done / (sampling.steps + 2))  # decoding costs about two steps
+            progress(done / (len(time_steps(sampling)) + 2))  # decoding costs about two steps
         restored = self.autoencoder.decode(latent)
         progress(1)
         return restored

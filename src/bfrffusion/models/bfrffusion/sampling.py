@@ -9,6 +9,7 @@ from torch import Tensor
 from bfrffusion.options import Sampling
 
 TRAINING_STEPS = 1000
+_FAST_STEPS = 981, 750, 550, 370, 210, 80
 
 Noise = Mapping[str, Any]
 """A noise schedule, and what the network predicts, in diffusers' words."""
@@ -36,7 +37,9 @@ def make_scheduler(noise: Noise = STABLE_DIFFUSION_NOISE, order: int = 1) -> Any
 
 
 def time_steps(sampling: Sampling) -> list[int]:
-    """Evenly spaced time steps, noisiest first."""
+    """Noisiest first."""
+    if sampling.fast:
+        return list(_FAST_STEPS)
     offsets = [index * TRAINING_STEPS // sampling.steps for index in range(sampling.steps)]
     # The authors' spacing counts up from 1, which leaves no room for a lone step or for all 1,000.
     if sampling.sampler == "ddim" and 1 < sampling.steps < TRAINING_STEPS:
@@ -51,7 +54,9 @@ def denoise(
     noise: Noise = STABLE_DIFFUSION_NOISE,
 ) -> Iterator[Tensor]:
     """The latent after each of `time_steps`, starting from unit noise."""
-    scheduler = make_scheduler(noise, order=1 if sampling.sampler == "ddim" else 2)
+    scheduler = make_scheduler(
+        noise, order=2 if sampling.fast or sampling.sampler == "dpm++" else 1
+    )
     scheduler.set_timesteps(timesteps=time_steps(sampling))
     for step in scheduler.timesteps:
         latent = scheduler.step(predict(latent, int(step)), step, latent).prev_sample

@@ -1,6 +1,6 @@
 """Faster forms of spandrel's layers. They compute the same, up to rounding, and cannot train."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
@@ -130,7 +130,7 @@ class _DenseBlock(nn.Module):
         return torch.add(x, sums, alpha=0.2)
 
 
-def _winograd(layer: Any) -> nn.Module:
+def winograd_if_faster(layer: Any) -> nn.Module:
     shape = layer.kernel_size, layer.stride, layer.padding, layer.dilation, layer.groups
     is_plain = shape == ((3, 3), (1, 1), (1, 1), (1, 1), 1) and layer.padding_mode == "zeros"
     is_wide = layer.in_channels * layer.out_channels >= _FEWEST_PAIRS
@@ -145,17 +145,19 @@ _REPLACEMENTS: dict[str, Callable[[Any], nn.Module]] = {
     "stylegan2_clean_arch.StyleConv": _StyleLayer,
     "block.ResidualDenseBlock_5C": lambda block: block if block.conv1x1 else _DenseBlock(block),
     "normalization.GroupNorm": _GroupNorm,
-    "conv.Conv2d": _winograd,
+    "conv.Conv2d": winograd_if_faster,
 }
 
 
-def use_fast_layers(network: nn.Module) -> None:
+def use_fast_layers(
+    network: nn.Module, replacements: Mapping[str, Callable[[Any], nn.Module]] = _REPLACEMENTS
+) -> None:
     """Change the network in place. It is fastest on channels-last input."""
     for name, layer in network.named_children():
         kind = f"{type(layer).__module__.rpartition('.')[2]}.{type(layer).__name__}"
-        if kind in _REPLACEMENTS:
-            setattr(network, name, layer := _REPLACEMENTS[kind](layer))
-        use_fast_layers(layer)
+        if kind in replacements:
+            setattr(network, name, layer := replacements[kind](layer))
+        use_fast_layers(layer, replacements)
 
 
 def cast_convolutions(network: nn.Module, dtype: torch.dtype) -> None:
