@@ -1,4 +1,6 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -7,15 +9,19 @@ from diffusers import DDIMScheduler, UNet2DConditionModel
 from helpers import CPU, awakened, psnr, tiny_paper_settings
 from PIL import Image
 
+from bfrffusion import Restorer
 from bfrffusion.devices import fast_dtype, without_tf32
 from bfrffusion.errors import ModelError
+from bfrffusion.jobs.settings import fingerprint
+from bfrffusion.models.bfrffusion.fast_layers import replacements
 from bfrffusion.models.bfrffusion.model import BFRffusion
 from bfrffusion.models.bfrffusion.pdum import unet_config
 from bfrffusion.models.bfrffusion.sampling import denoise, make_scheduler, time_steps
 from bfrffusion.models.bfrffusion.settings import ABLATIONS, PaperSettings
 from bfrffusion.models.format import save_model
 from bfrffusion.models.loading import load_model
-from bfrffusion.options import Sampling
+from bfrffusion.models.outside.fast_layers import use_fast_layers
+from bfrffusion.options import Options, Sampling
 
 FEW = Sampling(steps=3)
 
@@ -63,6 +69,45 @@ def test_without_features_pdum_is_diffusers_unet(model, faces):
     zeros = [torch.zeros_like(feature) for feature in features_at(model, faces[:2])]
     expected = plain(latent, steps, model.ttpm(model.sinusoids(steps))).sample
     torch.testing.assert_close(model.pdum(latent, time.unet, time.prompt, zeros), expected)
+
+
+@pytest.mark.parametrize("layers_for", [("cpu", torch.float32), ("cuda", torch.bfloat16)])
+@torch.no_grad()
+def test_fast_layers_compute_what_the_plain_ones_do(layers_for):
+    torch.manual_seed(0)
+    plain = awakened(BFRffusion(tiny_paper_settings())).requires_grad_(False)
+    for layer in plain.modules():
+        if isinstance(layer, torch.nn.GroupNorm):
+            layer.weight.uniform_(0.5, 1.5)
+    fast = deepcopy(plain)
+    use_fast_layers(fast, replacements(torch.device(layers_for[0]), layers_for[1]))
+    assert fast.state_dict().keys() == plain.state_dict().keys()
+    faces, latent = torch.rand(2, 3, 64, 128), torch.randn(2, 4, 8, 16)
+    results = [
+        (m(latent, m.image_terms(faces), m.terms_at(500)), m.autoencoder.decode(latent[:1]))
+        for m in (fast, plain)
+    ]
+    torch.testing.assert_close(*results, atol=5e-5, rtol=0)
+
+
+def test_fast_is_a_setting_of_its_own_and_shows_in_the_report(cli, model, portrait, tmp_path):
+    save_model(model, file := tmp_path / "model.safetensors")
+    Image.fromarray(portrait).save(face := tmp_path / "face.png")
+    report = tmp_path / "report.json"
+    command = "restore", face, "--aligned", "--model", file, "-o", tmp_path / "out"
+    assert "its own steps" in cli(*command, "--fast", "--steps", 3).err
+    assert cli(*command, "--fast", "--report", report).status == 0
+    assert json.loads(report.read_text())[0]["fast"] is True
+    expected = Restorer.load(file, fast=True).restore(face, aligned=True)
+    np.testing.assert_array_equal(Image.open(tmp_path / "out/face.png"), expected.image)
+    assert "already done" in cli(*command, "--fast", "--plan", report).out
+    assert "with other settings" in cli(*command).err
+
+
+def test_without_fast_the_settings_have_the_hash_that_ledgers_hold(model, tmp_path):
+    (file := tmp_path / "model").write_bytes(b"weights")
+    found = fingerprint(Restorer(model), Options(aligned=True), None, file, None)
+    assert found.settings.startswith("35bb66428ccd051f")
 
 
 def test_a_face_does_not_depend_on_its_batch(model, faces):

@@ -1,6 +1,7 @@
 """`bfrffusion compare`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -48,6 +49,7 @@ def compare(
     seed: options.Seed = Sampling.seed,
     steps: options.Steps = Sampling.steps,
     sampler: options.Sampler = Sampling.sampler,
+    fast: options.Fast = False,
     device: options.Device = "auto",
     overwrite: Annotated[
         bool, Option("--overwrite", help="Restore again where a model or a setting has changed.")
@@ -71,7 +73,7 @@ def compare(
 
     The same command goes on where it was stopped, and restores nothing twice.
     """
-    Sampling(seed, steps, sampler, fidelity)  # a wrong call is refused before anything is loaded
+    sampling = Sampling(seed, steps, sampler, fidelity, fast)  # a wrong call is refused at once
     with needs_extra("eval"):
         from bfrffusion.cli.documents import show_table, write_documents
         from bfrffusion.devices import choose_device
@@ -91,8 +93,7 @@ def compare(
     networks = options.networks_by_metric(vgg, inception, arcface, landmarks, dino, resnet)
     announce_missing(loaded := load_metrics(names, networks, choose_device(device)))
 
-    sampling = {"fidelity": fidelity, "seed": seed, "steps": steps, "sampler": sampler}
-    _restore(methods, datasets, exact=exact, device=device, overwrite=overwrite, **sampling)
+    _restore(methods, datasets, exact=exact, device=device, overwrite=overwrite, **asdict(sampling))
     standards, evaluations = Standards(fid_against, real_faces), {}
     with score_cache(output / LEDGER_FOLDER / "scores.sqlite") as recall:
         for dataset in datasets:

@@ -40,6 +40,9 @@ Device = Annotated[str, Option(help="auto, cpu, cuda, cuda:N or mps.")]
 Seed = Annotated[int, Option(help="Seed of the noise that every face starts from.")]
 Steps = Annotated[int, Option(help="Sampling steps of a diffusion model.")]
 Sampler = Annotated[str, Option(help="ddim or dpm++, for a diffusion model.")]
+Fast = Annotated[
+    bool, Option("--fast", help="Sample a diffusion model in a few steps, in a tenth of the time.")
+]
 Fidelity = Annotated[
     float, Option(help="For codeformer: 0 looks best, 1 stays closest to the input.")
 ]

@@ -9,6 +9,7 @@ from bfrffusion.cli.console import say
 from bfrffusion.cli.options import (
     Detector,
     Device,
+    Fast,
     Fidelity,
     Model,
     Overwrite,
@@ -88,6 +89,7 @@ def restore(
     seed: Seed = Sampling.seed,
     steps: Steps = Sampling.steps,
     sampler: Sampler = Sampling.sampler,
+    fast: Fast = False,
     detector: Detector = None,
     upscaler: Annotated[
         str | None, Option(help="For the background: compact, bicubic, realesrgan or a file.")
@@ -101,7 +103,7 @@ def restore(
     The same command goes on where it was stopped.
     """
     options = Options(scale, aligned, strength, only_center_face, repairs_in(repair))
-    Sampling(seed, steps, sampler, fidelity)  # a wrong call is refused before anything is loaded
+    Sampling(seed, steps, sampler, fidelity, fast)  # refuses a wrong call before any loading
     suffix = None if format is None else f".{format.lstrip('.').lower()}"
     pillow_format = format_of(suffix) if suffix and not is_video_name(f"a{suffix}") else None
     files = [Path(file) for file in (*inputs, model, upscaler, detector, plan, mask) if file]
@@ -134,6 +136,7 @@ def restore(
         seed=seed,
         steps=steps,
         sampler=sampler,
+        fast=fast,
         fidelity=fidelity,
         detector=detector,
         upscaler=upscaler_file or upscaler,

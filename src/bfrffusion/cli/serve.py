@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from bfrffusion.cli.console import say
-from bfrffusion.cli.options import Detector, Device, Fidelity, Model, Sampler, Seed, Steps
+from bfrffusion.cli.options import Detector, Device, Fast, Fidelity, Model, Sampler, Seed, Steps
 from bfrffusion.errors import needs_extra
 from bfrffusion.options import Sampling
 
@@ -30,6 +30,7 @@ def serve(
     seed: Seed = Sampling.seed,
     steps: Steps = Sampling.steps,
     sampler: Sampler = Sampling.sampler,
+    fast: Fast = False,
     detector: Detector = None,
     upscaler: Annotated[str | None, Option(help="For the background, as in restore.")] = None,
 ) -> None:
@@ -46,6 +47,7 @@ def serve(
         seed=seed,
         steps=steps,
         sampler=sampler,
+        fast=fast,
         fidelity=fidelity,
         detector=detector,
         upscaler=upscaler,

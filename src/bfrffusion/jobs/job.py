@@ -201,7 +201,8 @@ class Job:
         others = [face for face in entry.faces if face not in faces]
         outcome = Outcome(work.task.input, output, faces, earlier=earlier, other_faces=others)
         outdated = earlier and entry.bundled != self.outputs.bundled
-        return outcome._replace(sha256=work.origin.input, outdated=outdated)
+        fast = self.restorer.sampling.fast and "fast" in self.restorer.model.sampling_options
+        return outcome._replace(sha256=work.origin.input, outdated=outdated, fast=fast)
 
 
 def _in_order(faces: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from bfrffusion.errors import UsageError
 from bfrffusion.jobs.report import described
 from bfrffusion.pipeline.plan import Plan, PlannedFace
 
-_ENTRY_FIELDS = "input", "sha256", "output", "faces", "other_faces", "error", "checksum"
+_ENTRY_FIELDS = "input", "sha256", "output", "faces", "other_faces", "fast", "error", "checksum"
 _FACE_FIELDS = "box", "landmarks", "score", "strength", "frame"
 
 

@@ -27,6 +27,8 @@ class Outcome(NamedTuple):
     """Those that `--only-center-face` left out."""
     outdated: bool = False
     """Whether an earlier result is from other bundled networks than today's."""
+    fast: bool = False
+    """Whether the faces were sampled with `--fast`."""
 
     def as_json(self) -> str:
         """A face to a line, since people edit them."""
@@ -39,6 +41,8 @@ class Outcome(NamedTuple):
         fields["faces"] = listed(self.faces)
         if self.other_faces:
             fields["other_faces"] = listed(self.other_faces)
+        if self.fast:
+            fields["fast"] = "true"
         rest = {"error": self.error, "sha256": self.sha256, "checksum": _checksum(self._asdict())}
         return (
             "{"

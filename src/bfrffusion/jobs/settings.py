@@ -64,6 +64,8 @@ def fingerprint(
         drawn = asdict(sampling) | {"fidelity": float(sampling.fidelity)}
         if sampling.fidelity == Sampling.fidelity:
             del drawn["fidelity"]
+        if not sampling.fast:
+            del drawn["fast"]
         return digest_of([_FIRST_VERSION, numbers, drawn, restorer.exact, format, files, *repairs])
 
     first = digest(options, restorer.sampling)

@@ -63,6 +63,7 @@ class Restorer:
         seed: int = Sampling.seed,
         steps: int = Sampling.steps,
         sampler: str = Sampling.sampler,
+        fast: bool = False,
         fidelity: float = Sampling.fidelity,
         detector: str | Path | None = None,
         upscaler: str | Path | None = None,
@@ -72,13 +73,13 @@ class Restorer:
         """Load "compact", a rival such as "gfpgan", a model file or a hub id.
 
         `exact` gives the model's own output in float32, with no colour anchoring.
-        `steps` and `sampler` are for diffusion models, and `fidelity` is for CodeFormer.
+        `steps`, `sampler` and `fast` are for diffusion models, and `fidelity` is for CodeFormer.
         `detector` is a file of ours or YuNet's. `upscaler`, for the background, is "compact",
         "bicubic", "realesrgan" or a file, and `repair_model` a file from `train repair`. `compile`
         spends minutes on the first face to make later ones faster; such a restorer is for one
         thread.
         """
-        sampling = Sampling(seed, steps, sampler, fidelity)
+        sampling = Sampling(seed, steps, sampler, fidelity, fast)
         place = choose_device(device)
         dtype = torch.float32 if exact else fast_dtype(place)
         file = locate_upscaler(upscaler or "compact")

@@ -150,10 +150,11 @@ def replacements(device: torch.device, dtype: torch.dtype) -> dict[str, Callable
         "activations.GEGLU": _GEGLU,
         "transformer_2d.Transformer2DModel": _Transformer,
         "resnet.ResnetBlock2D": _ResnetBlock,
+        "mfem.Upsample": _Upsample,
     }
     if device.type == "cpu" and dtype == torch.float32:
-        return chosen | {"conv.Conv2d": winograd_if_faster}
-    chosen |= {"upsampling.Upsample2D": _Upsample, "mfem.Upsample": _Upsample}
+        return chosen | {"conv.Conv2d": winograd_if_faster}  # which beats `_Upsample` too
+    chosen["upsampling.Upsample2D"] = _Upsample
     if device.type == "cuda" and dtype != torch.float32:
         chosen["normalization.GroupNorm"] = _GroupNorm
     return chosen
