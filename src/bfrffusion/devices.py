@@ -12,7 +12,7 @@ import torch
 
 from bfrffusion.errors import UsageError
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 @cache
@@ -85,4 +85,5 @@ def tune_allocator() -> None:
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_ARENA_MAX, 1)  # a thread's own arena would ignore the other two
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

@@ -10,7 +10,7 @@ import cv2
 Track = Callable[[Iterable[Any], int, str], Iterable[Any]]
 """Passes items on, given their number and a description, and may show the progress."""
 
-_MOST_THREADS = 16
+MOST_THREADS = 16
 
 
 def usable_cores() -> int:
@@ -22,7 +22,7 @@ def in_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], ahead: int | None = None
 ) -> Generator[Result]:
     """Results in order. Unlike a pool's `map`, it works on only `ahead` items beyond its reader."""
-    threads = ahead or min(_MOST_THREADS, usable_cores())
+    threads = ahead or min(MOST_THREADS, usable_cores())
     pending: deque[Future[Result]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:

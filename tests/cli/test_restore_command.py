@@ -177,7 +177,7 @@ def test_a_files_name_cannot_steer_the_terminal(cli, album):
         (["restore", "--help"], {"torch", "cv2", "numpy"}),
         (
             ["restore", "album", "-o", "out"],
-            {"diffusers", "accelerate", "torchvision", "lpips"},
+            {"diffusers", "accelerate", "torchvision", "lpips", "sympy"},
         ),
     ],
 )

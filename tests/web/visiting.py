@@ -35,6 +35,8 @@ expect.set_options(timeout=1000 * PATIENCE)
 class Stripes(Filter):
     """A model that draws bars on a face. It counts its faces, and waits while it is held."""
 
+    is_light = False  # it stands for a slow model, which can be stopped within a face
+
     def __init__(self):
         super().__init__(None, side=128)
         self.calls, self.free = 0, threading.Event()

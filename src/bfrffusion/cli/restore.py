@@ -18,6 +18,7 @@ from bfrffusion.cli.options import (
     Steps,
 )
 from bfrffusion.cli.output_file import OutputFile
+from bfrffusion.cli.startup import import_torch
 from bfrffusion.errors import UsageError
 from bfrffusion.jobs.ledger import Ledger
 from bfrffusion.jobs.names import Names, is_input_name
@@ -117,6 +118,7 @@ def restore(
     plans = PlanFile.read(plan) if plan else None
     holes = _mask_for(names, mask) if mask else None
 
+    import_torch()
     from bfrffusion.cli.outcomes import run_job
     from bfrffusion.devices import tune_allocator
     from bfrffusion.jobs.job import Job
@@ -145,8 +147,9 @@ def restore(
     )
     if fidelity != Sampling.fidelity and "fidelity" not in restorer.model.sampling_options:
         say(f"{model} ignores --fidelity; --strength weakens any model.", problem=True)
-    # Fail once now, not once for each picture.
-    _ = aligned or restorer.detector, restorer.repair_networks
+    # A wrong file of the user's fails once now, not once for each picture.
+    _ = detector and not aligned and restorer.detector
+    _ = repair_model != "repair" and restorer.repair_networks
     settings, former, bundled = fingerprint(
         restorer, options, pillow_format, model_file, upscaler_file, holes
     )

@@ -5,8 +5,6 @@ from itertools import pairwise, product
 from math import ceil
 from typing import NamedTuple
 
-from bfrffusion.progress import Progress, ignore_progress
-
 Region = tuple[slice, slice]
 _GRID = 16  # tiles start on it, so that a network's strides fall alike in each
 
@@ -20,9 +18,7 @@ class Tile(NamedTuple):
     """The same pixels, within `outer`."""
 
 
-def tiles(
-    shape: tuple[int, ...], side: int, context: int, progress: Progress = ignore_progress
-) -> Iterator[Tile]:
+def tiles(shape: tuple[int, ...], side: int, context: int) -> list[Tile]:
     """Tiles of about one size, none larger than `side` without its context."""
 
     def spans(length: int) -> Iterator[tuple[slice, slice, slice]]:
@@ -31,7 +27,5 @@ def tiles(
             first = max(0, start - context)
             yield slice(first, end + context), slice(start, end), slice(start - first, end - first)
 
-    every = list(product(spans(shape[0]), spans(shape[1])))
-    for done, (rows, columns) in enumerate(every, 1):
-        yield Tile(*zip(rows, columns, strict=True))
-        progress(done / len(every))
+    every = product(spans(shape[0]), spans(shape[1]))
+    return [Tile(*zip(rows, columns, strict=True)) for rows, columns in every]

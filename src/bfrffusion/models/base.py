@@ -11,6 +11,8 @@ from bfrffusion.errors import ModelError
 from bfrffusion.options import Sampling
 from bfrffusion.progress import Progress, ignore_progress
 
+_LIGHT = 30_000_000  # parameters; GFPGAN has nearly three times as many
+
 
 class StoredModel(nn.Module):
     """A network that a model file can hold."""
@@ -37,6 +39,14 @@ class FaceModel(StoredModel, ABC):
     """The fields of `Sampling` that change its result."""
     convertible: ClassVar[bool] = True
     """Whether our model files can hold it."""
+
+    @property
+    def is_light(self) -> bool:
+        """Whether each core can restore a face of its own, with no progress told within a face."""
+        if "steps" in self.sampling_options or self._compiled_call_impl:
+            return False
+        is_small = sum(parameter.numel() for parameter in self.parameters()) < _LIGHT
+        return is_small and self.device.type == "cpu"
 
     @abstractmethod
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:

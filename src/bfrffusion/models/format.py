@@ -18,11 +18,16 @@ from bfrffusion.files import atomic
 from bfrffusion.models.assembly import assemble, name_some
 from bfrffusion.models.base import StoredModel
 from bfrffusion.models.registry import REGISTRY
+from bfrffusion.models.weight_files import is_safetensors, read_texts
 
 FORMAT_VERSION = 1
 HEADER_KEY = "bfrffusion"
 CHECKPOINT_HEADER = "header.json"
 """Stands beside a training checkpoint's weights, whose file accelerate writes."""
+
+
+def is_own_file(path: Path) -> bool:
+    return is_safetensors(path) and HEADER_KEY in read_texts(path)
 
 
 def header_of(model: StoredModel) -> str:

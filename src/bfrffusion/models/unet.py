@@ -1,6 +1,7 @@
 """A small U-Net for pictures of any size, which `repair` and `background` are made of."""
 
 from collections.abc import Sequence
+from functools import reduce
 from itertools import pairwise
 
 import torch
@@ -10,9 +11,17 @@ from torch import Tensor, nn
 from bfrffusion.models.base import zeroed
 
 
+def _box_sums(x: Tensor) -> Tensor:
+    """Over 5 x 5 pixels. On three channels, this is several times as fast as `avg_pool2d`."""
+    for dimension, padding in (2, (0, 0, 2, 2)), (3, (2, 2, 0, 0)):
+        first, second, *rest = F.pad(x, padding).unfold(dimension, 5, 1).unbind(-1)
+        x = reduce(Tensor.add_, rest, first + second)
+    return x
+
+
 def with_detail(rgb: Tensor) -> Tensor:
     """Six channels near unit size. Fine detail is faint, so a network finds it late by itself."""
-    blurred = F.avg_pool2d(rgb, 5, 1, 2, count_include_pad=False)
+    blurred = _box_sums(rgb) / _box_sums(torch.ones_like(rgb[:1, :1]))
     return torch.cat([2 * rgb - 1, 10 * (rgb - blurred)], 1)
 
 
@@ -23,7 +32,7 @@ class Residual(nn.Module):
         self.second = zeroed(nn.Conv2d(width, width, 3, padding=1))
 
     def forward(self, x: Tensor) -> Tensor:
-        return x + self.second(F.silu(self.first(x)))
+        return self.second(F.silu(self.first(x), inplace=True)).add_(x)
 
 
 class UNet(nn.Module):

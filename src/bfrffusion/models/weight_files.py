@@ -3,7 +3,10 @@
 import pickle
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from torch import Tensor
@@ -23,7 +26,8 @@ def is_safetensors(path: Path) -> bool:
 def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     """The tensors, mapped from the disk, and the header's texts. The contents decide the format."""
     if is_safetensors(path):
-        return _read_safetensors(path)
+        with _opened(path) as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}
     with path.open("rb") as file:
         start = file.read(64)
     if start.startswith(b"PK"):
@@ -39,10 +43,17 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     raise ModelError("this is neither a safetensors file nor a PyTorch checkpoint.")
 
 
-def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
+def read_texts(path: Path) -> dict[str, str]:
+    """Those in a safetensors file's header."""
+    with _opened(path) as file:
+        return file.metadata() or {}
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     try:
         with safe_open(path, "pt") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}
+            yield file
     except SafetensorError as error:
         raise ModelError(
             "this safetensors file is cut short or damaged; download it again."

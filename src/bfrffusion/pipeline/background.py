@@ -5,19 +5,26 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from bfrffusion.cores import map_cores
 from bfrffusion.errors import PictureError
 from bfrffusion.faces.blending import blend_mask, outside_of, paste
 from bfrffusion.faces.geometry import TEMPLATE_SIDE, scaling, translation, warp
 from bfrffusion.media.picture import Picture, to_8_bits, to_floats, to_integers, to_rgb
-from bfrffusion.media.tiles import tiles
+from bfrffusion.media.tiles import Region, Tile, tiles
+from bfrffusion.models.background.running import is_light
 from bfrffusion.models.outside.upscaler import Upscaler
 from bfrffusion.options import Options
 from bfrffusion.pipeline.plan import Plan
 from bfrffusion.progress import Progress
 
-SMALL_PICTURE = 2000  # pixels on the longer side, below which the default scale is 2
+_SMALL_PICTURE = 2000  # pixels on the longer side, below which the default scale is 2
 _LARGEST_RESULT = 500_000_000  # pixels
-_TILE, _CONTEXT = 256, 32  # pixels of the input; the context is computed and thrown away
+# A tile's side and its context, which is computed and thrown away, in pixels of the input.
+_TILES, _LIGHT_TILES = (256, 32), (400, 24)
+
+
+def default_scale(picture: Picture, gains_detail: bool) -> int:
+    return 2 if gains_detail and max(picture.size) < _SMALL_PICTURE else 1
 
 
 def result_size(
@@ -25,8 +32,7 @@ def result_size(
 ) -> tuple[int, int]:
     if options.aligned:
         return TEMPLATE_SIDE, TEMPLATE_SIDE
-    is_worth_it = (plan.faces or upscaler) and max(picture.size) < SMALL_PICTURE
-    scale = options.scale or (2 if is_worth_it else 1)
+    scale = options.scale or default_scale(picture, bool(plan.faces or upscaler))
     width, height = (round(length * scale) for length in picture.size)
     if width * height > _LARGEST_RESULT:
         raise PictureError(
@@ -60,38 +66,51 @@ def enlarge_background(
         return picture if size == picture.size else picture.resized(size)
     background = picture.resized(size)
     cover = _cover(plan, picture.size, background)
-    canvas, (across, down) = background.pixels, np.divide(size, picture.size)
+    canvas = background.pixels
     if earlier and earlier.background.pixels.shape != canvas.shape:
         earlier = None
     former = _cover(earlier.plan, picture.size, background) if earlier else cover
-    for tile in tiles(picture.pixels.shape, _TILE, _CONTEXT, progress):
-        rows, columns = region = tuple(
-            slice(round(part.start * zoom), round(part.stop * zoom))
-            for part, zoom in zip(tile.inner, (down, across), strict=True)
-        )
-        given = picture.pixels[tile.outer]
+    zoom = np.divide(size, picture.size)
+
+    def enlarge(tile: Tile) -> None:
+        region = _zoomed(tile.inner, zoom)
         if (
             earlier
-            and np.array_equal(given, earlier.picture.pixels[tile.outer])
+            and np.array_equal(picture.pixels[tile.outer], earlier.picture.pixels[tile.outer])
             and np.array_equal(cover[region], former[region])
         ):
             canvas[region] = earlier.background.pixels[region]
-            continue
-        kept = to_floats(cover[region])
-        if kept.min() < 1:
-            rgb = to_rgb(to_floats(given))
-            if picture.alpha is not None and (shown := picture.alpha[tile.outer] > 0).any():
-                rgb[~shown] = rgb[shown].mean(0)  # or the network would spread invisible colours
-            made = upscaler(rgb)
-            made = made if canvas.ndim == 3 else cv2.cvtColor(made, cv2.COLOR_RGB2GRAY)
-            corner = translation(tile.outer[1].start, tile.outer[0].start)
-            to_canvas = scaling(across, down) @ corner @ scaling(len(given) / len(made))
-            made = warp(
-                made, translation(-columns.start, -rows.start) @ to_canvas, kept.shape[::-1]
-            )
+        elif (kept := to_floats(cover[region])).min() < 1:
+            made = _upscaled(picture, tile, zoom, upscaler)
             mixed = cv2.blendLinear(to_floats(canvas[region]), made, kept, 1 - kept)
             canvas[region] = to_integers(mixed, canvas.dtype)
+
+    light = is_light(upscaler)
+    pieces = tiles(picture.pixels.shape, *(_LIGHT_TILES if light else _TILES))
+    map_cores(enlarge, pieces, progress, light)
     return background
+
+
+def _zoomed(region: Region, zoom: np.ndarray) -> Region:
+    rows, columns = (
+        slice(round(part.start * factor), round(part.stop * factor))
+        for part, factor in zip(region, zoom[::-1], strict=True)
+    )
+    return rows, columns
+
+
+def _upscaled(picture: Picture, tile: Tile, zoom: np.ndarray, upscaler: Upscaler) -> np.ndarray:
+    """A tile through the network, and then from its factor to `zoom`, without the context."""
+    rgb = to_rgb(to_floats(picture.pixels[tile.outer]))
+    if picture.alpha is not None and (shown := picture.alpha[tile.outer] > 0).any():
+        rgb[~shown] = rgb[shown].mean(0)  # or the network would spread invisible colours
+    made = upscaler(rgb)
+    made = made if picture.pixels.ndim == 3 else cv2.cvtColor(made, cv2.COLOR_RGB2GRAY)
+    rows, columns = _zoomed(tile.inner, zoom)
+    corner = translation(tile.outer[1].start, tile.outer[0].start)
+    to_canvas = scaling(*zoom) @ corner @ scaling(len(rgb) / len(made))
+    size = columns.stop - columns.start, rows.stop - rows.start
+    return warp(made, translation(-columns.start, -rows.start) @ to_canvas, size)
 
 
 def _cover(plan: Plan, before: tuple[int, int], background: Picture) -> np.ndarray:

@@ -50,12 +50,14 @@ def repair(
         if earlier and ("halftone" in earlier.kinds) == ("halftone" in kinds):
             found = earlier.found
         if found is None:
-            found = scratches.find(pixels, networks.finder, part_of_progress(progress, 0.2, 0.7))
+            report = part_of_progress(progress, 0.2, 0.7)
+            found = scratches.find(pixels, networks.finder, report, networks.are_light)
             if hidden is not None:  # the edge of what is invisible is no crack
                 found &= cv2.dilate(hidden.view(np.uint8), np.ones((15, 15), np.uint8)) == 0
         mask = found.copy() if mask is None else mask | found
     if mask is not None and mask.any():
-        pixels = scratches.fill(pixels, mask, networks.filler, part_of_progress(progress, 0.7, 1))
+        report = part_of_progress(progress, 0.7, 1)
+        pixels = scratches.fill(pixels, mask, networks.filler, report, networks.are_light)
     if tones is not None:
         pixels = fading.with_tones(pixels, tones)
     if pixels is not picture.pixels:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 from uuid import UUID, uuid4
 
 import numpy as np
@@ -15,7 +15,7 @@ import torch
 from bfrffusion.devices import choose_device, fast_dtype
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import Source, read_picture
-from bfrffusion.models.background.running import upscaler_from
+from bfrffusion.models.background.running import BackgroundUpscaler, upscaler_from
 from bfrffusion.models.base import FaceModel
 from bfrffusion.models.detector.finder import FaceFinder
 from bfrffusion.models.detector.loading import load_detector
@@ -28,7 +28,7 @@ from bfrffusion.pipeline import planning, repairing
 from bfrffusion.pipeline.background import enlarge_background, result_size
 from bfrffusion.pipeline.blending import blend
 from bfrffusion.pipeline.plan import Plan, checksum_of
-from bfrffusion.pipeline.restoring import restore_faces
+from bfrffusion.pipeline.restoring import RestoredFace, restore_faces
 from bfrffusion.pipeline.result import Result
 from bfrffusion.progress import Progress, ignore_progress, part_of_progress
 from bfrffusion.repair.masks import read_mask
@@ -36,6 +36,16 @@ from bfrffusion.repair.masks import read_mask
 _CPU_BATCH, _GPU_BATCH = 1, 8
 _REPAIRING = 0.4  # of the progress
 _PIXELS_LIKE_A_FACE = 100_000  # of the background take about as long
+
+
+class _Draft(NamedTuple):
+    """What is decided for a picture before its faces are restored."""
+
+    picture: Picture
+    repaired: repairing.Repaired
+    plan: Plan
+    size: tuple[int, int]
+    upscaler: Upscaler | None
 
 
 @dataclass(frozen=True)
@@ -83,8 +93,8 @@ class Restorer:
         place = choose_device(device)
         dtype = torch.float32 if exact else fast_dtype(place)
         file = locate_upscaler(upscaler or "compact")
-        background = upscaler_from(file, place, dtype) if file else None
-        asked, default = (background, None) if upscaler else (None, background)
+        asked = upscaler_from(file, place, dtype) if file and upscaler else None
+        default = BackgroundUpscaler(file, place, dtype) if file and not upscaler else None
         network = load_model(model).place(place, dtype)
         if compile:
             network.compile_pass()
@@ -169,40 +179,21 @@ class Restorer:
         reuse: Result | None = None,
     ) -> list[Result]:
         """A photo's whole way: repair it, plan its faces, restore them, enlarge the rest, blend."""
-        aligned, earlier = options.aligned, reuse if self._can_reuse(reuse, pictures) else None
+        earlier = reuse if self._can_reuse(reuse, pictures) else None
         start = _REPAIRING if options.repair or mask is not None else 0
-        report = part_of_progress(progress, 0, start)
-        prints = [self._repair(picture, options, mask, earlier, report) for picture in pictures]
-        pairs = [
-            (repaired.picture, self._plan(picture, repaired.picture, plan, options))
-            for picture, repaired, plan in zip(pictures, prints, plans, strict=True)
+        drafts = []
+        for picture, plan in zip(pictures, plans, strict=True):
+            report = part_of_progress(progress, 0, start)
+            repaired = self._repair(picture, options, mask, earlier, report)
+            plan = self._plan(picture, repaired.picture, plan, options)
+            drafts.append(_Draft(picture, repaired, plan, *self._scale(picture, plan, options)))
+        middle = 1 - (1 - start) * _share_of_backgrounds(drafts)
+        faces = self._restore_faces(drafts, earlier, part_of_progress(progress, start, middle))
+        report = part_of_progress(progress, middle, 1)
+        return [
+            self._blend(draft, self._enlarge(draft, earlier, report), own, options)
+            for draft, own in zip(drafts, faces, strict=True)
         ]
-        sizes = [result_size(*pair, options, None if aligned else self.upscaler) for pair in pairs]
-        upscalers = [self._upscaler(*both, aligned) for both in zip(pictures, sizes, strict=True)]
-        middle = 1 - (1 - start) * _share_of_backgrounds(pairs, upscalers)
-        crops = restore_faces(
-            pairs,
-            self.model,
-            self.sampling,
-            self.exact,
-            self.batch_size,
-            part_of_progress(progress, start, middle),
-            earlier.faces if earlier else (),
-        )
-        results, report = [], part_of_progress(progress, middle, 1)
-        for picture, repaired, (_, plan), size, upscaler, faces in zip(
-            pictures, prints, pairs, sizes, upscalers, crops, strict=True
-        ):
-            faces = [replace(face, strength=options.strength * face.strength) for face in faces]
-            former = earlier.enlarged if earlier else None
-            background = enlarge_background(repaired.picture, size, plan, upscaler, report, former)
-            if self.exact and plan.faces:  # such a face has the model's own colours, even if grey
-                background = background.in_colour()
-            after = blend(background, picture.size, plan, faces, aligned)
-            notices = planning.aligned_notices(picture, bool(self.upscaler)) if aligned else []
-            stages = picture, background, after, plan, faces
-            results.append(Result(*stages, aligned, notices, repaired, self._identity))
-        return results
 
     def suggested_repairs(self, picture: Picture) -> list[str]:
         """The kinds of damage that it plainly has, judged at a glance."""
@@ -242,16 +233,40 @@ class Restorer:
             plan = planning.completed(plan, picture, self.detector)
         return planning.only_the_centre(plan, picture) if options.only_center_face else plan
 
-    def _upscaler(self, picture: Picture, size: tuple[int, int], aligned: bool) -> Upscaler | None:
-        if aligned:
-            return None
-        return self.upscaler or (self.default_upscaler if size != picture.size else None)
+    def _scale(
+        self, picture: Picture, plan: Plan, options: Options
+    ) -> tuple[tuple[int, int], Upscaler | None]:
+        """The result's size, and the network that brings the background to it."""
+        size = result_size(picture, plan, options, self.upscaler)
+        default = self.default_upscaler if size != picture.size else None
+        return size, None if options.aligned else self.upscaler or default
+
+    def _restore_faces(
+        self, drafts: Sequence[_Draft], earlier: Result | None, progress: Progress
+    ) -> list[list[RestoredFace]]:
+        planned = [(draft.repaired.picture, draft.plan) for draft in drafts]
+        settings = self.model, self.sampling, self.exact, self.batch_size
+        return restore_faces(planned, *settings, progress, earlier.faces if earlier else ())
+
+    def _enlarge(self, draft: _Draft, earlier: Result | None, progress: Progress) -> Picture:
+        source, former = draft.repaired.picture, earlier.enlarged if earlier else None
+        made = enlarge_background(source, draft.size, draft.plan, draft.upscaler, progress, former)
+        # An exact face has the model's own colours, even in a grey picture.
+        return made.in_colour() if self.exact and draft.plan.faces else made
+
+    def _blend(
+        self, draft: _Draft, background: Picture, faces: list[RestoredFace], options: Options
+    ) -> Result:
+        picture, plan, aligned = draft.picture, draft.plan, options.aligned
+        faces = [replace(face, strength=options.strength * face.strength) for face in faces]
+        after = blend(background, picture.size, plan, faces, aligned)
+        notices = planning.aligned_notices(picture, bool(self.upscaler)) if aligned else []
+        stages = picture, background, after, plan, faces
+        return Result(*stages, aligned, notices, draft.repaired, self._identity)
 
 
-def _share_of_backgrounds(
-    pairs: Sequence[tuple[Picture, Plan]], upscalers: Sequence[Upscaler | None]
-) -> float:
+def _share_of_backgrounds(drafts: Sequence[_Draft]) -> float:
     """Of the time for faces and backgrounds together, roughly."""
-    faces = sum(bool(face.strength) for _, plan in pairs for face in plan.faces)
-    pixels = sum(prod(each.size) for (each, _), used in zip(pairs, upscalers, strict=True) if used)
+    faces = sum(bool(face.strength) for draft in drafts for face in draft.plan.faces)
+    pixels = sum(prod(draft.picture.size) for draft in drafts if draft.upscaler)
     return pixels / max(1, pixels + _PIXELS_LIKE_A_FACE * faces)

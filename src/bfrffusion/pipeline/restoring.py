@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import batched
 
 import numpy as np
 import torch
 
+from bfrffusion.cores import map_cores
 from bfrffusion.devices import without_tf32
 from bfrffusion.faces import geometry
 from bfrffusion.faces.colour import anchor_colours
@@ -17,7 +19,7 @@ from bfrffusion.media.tensors import to_arrays, to_batch
 from bfrffusion.models.base import FaceModel
 from bfrffusion.options import Sampling
 from bfrffusion.pipeline.plan import Plan, PlannedFace
-from bfrffusion.progress import Progress, part_of_progress
+from bfrffusion.progress import Progress, ignore_progress, part_of_progress
 from bfrffusion.repair.halftone import descreened_face
 
 
@@ -61,14 +63,20 @@ def restore_faces(
     ]
     done = {face: same for face, crop in wanted if (same := _among(earlier, face, crop))}
     wanted = [(face, crop) for face, crop in wanted if face not in done]
-    for start in range(0, len(wanted), batch_size):
-        batch = wanted[start : start + batch_size]
-        report = part_of_progress(progress, start / len(wanted), (start + len(batch)) / len(wanted))
+    batches, parallel = list(batched(wanted, batch_size, strict=False)), model.is_light
+
+    def restore(number: int) -> None:
+        batch, share = batches[number], 1 / len(batches)
+        steps = part_of_progress(progress, number * share, (number + 1) * share)
         given = to_batch([crop if exact else descreened_face(crop) for _, crop in batch])
-        with torch.inference_mode(), without_tf32() if exact else nullcontext():
-            outputs = to_arrays(model.restore(given.to(model.device), sampling, report))
-        for (face, crop), output in zip(batch, outputs, strict=True):
+        with torch.inference_mode():
+            given = given.to(model.device)
+            outputs = model.restore(given, sampling, ignore_progress if parallel else steps)
+        for (face, crop), output in zip(batch, to_arrays(outputs), strict=True):
             done[face] = _finished(face, crop, output, exact)
+
+    with without_tf32() if exact else nullcontext():
+        map_cores(restore, range(len(batches)), progress if parallel else ignore_progress, parallel)
     return [[done[face] for face in plan.faces if face.strength] for _, plan in planned]
 
 

@@ -7,8 +7,9 @@ from itertools import product
 import cv2
 import numpy as np
 
+from bfrffusion.cores import map_cores
 from bfrffusion.media.picture import resize, to_floats, to_integers, zoomed
-from bfrffusion.media.tiles import tiles
+from bfrffusion.media.tiles import Tile, tiles
 from bfrffusion.progress import Progress, ignore_progress
 
 _WINDOW, _SMALLEST = 256, 32
@@ -61,13 +62,15 @@ def _by_ring(power: np.ndarray, share: float) -> np.ndarray:
 
 def _pitch_in(power: np.ndarray, faintest: float) -> float | None:
     waves = _frequencies(side := len(power))
-    usual = _by_ring(power, 0.5)[abs(waves).round().astype(int)]
     wrapped, inner = np.pad(power, 5, "wrap"), np.s_[5:-5, 5:-5]
     # A screen's peak is a point, where a long edge makes a ridge.
     around = cv2.dilate(wrapped, np.pad(np.zeros((7, 7), np.uint8), 1, constant_values=1))[inner]
     is_peak = power >= cv2.dilate(wrapped, np.ones((3, 3), np.uint8))[inner]
-    is_peak &= power > np.maximum(np.maximum(_PROMINENCE * usual, _SHARPNESS * around), faintest**2)
+    is_peak &= power > np.maximum(_SHARPNESS * around, faintest**2)
     is_peak &= abs(waves) >= _FEWEST_WAVES
+    if not is_peak.any():  # as in most pictures, which spares the sorting
+        return None
+    is_peak &= power > _PROMINENCE * _by_ring(power, 0.5)[abs(waves).round().astype(int)]
     peaks = waves[is_peak][np.argsort(-power[is_peak])]
     # Dots have a second wave of the same pitch, at 60 or 90 degrees, which stripes lack.
     for first in peaks[:8]:
@@ -137,13 +140,16 @@ def descreened(pixels: np.ndarray, progress: Progress = ignore_progress) -> np.n
     # No linear filter parts the sidebands from detail, so a bilateral one takes what is left.
     left = 0.1 * len(gains) * np.sqrt((powers * (1 - gains) ** 2).sum())
     smooth = np.empty_like(pixels)
-    for tile in tiles(pixels.shape, _TILE, _WINDOW // 2, progress):
+
+    def descreen(tile: Tile) -> None:
         planes = _planes(to_floats(pixels[tile.outer]))
         made = cv2.merge([cv2.filter2D(x, -1, k) for x, k in zip(planes, kernels, strict=True)])
         made = made if pixels.ndim == 2 else cv2.transform(made, np.linalg.inv(_OPPONENT))
         if not is_faint:
             made = cv2.bilateralFilter(made, -1, float(left), min(3, 0.45 * pitch))
         smooth[tile.inner] = to_integers(made[tile.kept], pixels.dtype)
+
+    map_cores(descreen, tiles(pixels.shape, _TILE, _WINDOW // 2), progress)
     return smooth
 
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from bfrffusion.cores import map_cores
 from bfrffusion.faces.geometry import scaling, translation, warp
 from bfrffusion.media.picture import resize, to_floats, to_integers, to_rgb, zoomed
-from bfrffusion.media.tiles import Region, tiles
+from bfrffusion.media.tiles import Region, Tile, tiles
 from bfrffusion.progress import Progress, ignore_progress, part_of_progress
 
 Finder = Callable[[np.ndarray], np.ndarray]
@@ -34,23 +35,31 @@ def _doubled(half: np.ndarray, shape: tuple[int, ...], region: Region) -> np.nda
     return warp(half, translation(-columns[0], -rows[0]) @ enlarging, (len(columns), len(rows)))
 
 
-def _chances(pixels: np.ndarray, finder: Finder, progress: Progress) -> np.ndarray:
+def _chances(pixels: np.ndarray, finder: Finder, progress: Progress, parallel: bool) -> np.ndarray:
     """Out of 255. A large scan is also searched at half its size, for wide cracks."""
     chances, wide = np.zeros(pixels.shape[:2], np.uint8), None
     if max(chances.shape) > _LARGE:
-        wide = _chances(_halved(pixels), finder, part_of_progress(progress, 0, 0.25))
+        wide = _chances(_halved(pixels), finder, part_of_progress(progress, 0, 0.25), parallel)
         progress = part_of_progress(progress, 0.25, 1)
-    for tile in tiles(chances.shape, _FINDING_TILE, _CONTEXT, progress):
+
+    def search(tile: Tile) -> None:
         found = finder(to_rgb(to_floats(pixels[tile.outer])))[tile.kept]
         if wide is not None:  # a mistake there does more harm, so it must be surer
             found = np.maximum(found, (_doubled(wide, chances.shape, tile.inner) / 255) ** 2)
         chances[tile.inner] = to_integers(found)
+
+    map_cores(search, tiles(chances.shape, _FINDING_TILE, _CONTEXT), progress, parallel)
     return chances
 
 
-def find(pixels: np.ndarray, finder: Finder, progress: Progress = ignore_progress) -> np.ndarray:
-    """A mask of what is likely damage and joins some that is sure."""
-    chances = _chances(pixels, finder, progress)
+def find(
+    pixels: np.ndarray, finder: Finder, progress: Progress = ignore_progress, parallel: bool = False
+) -> np.ndarray:
+    """A mask of what is likely damage and joins some that is sure.
+
+    With `parallel`, each core calls the network for a tile of its own.
+    """
+    chances = _chances(pixels, finder, progress, parallel)
     # On a battered print a doubtful line is most likely a crack; on a whole one, a wire or a twig.
     certain = np.count_nonzero(chances > 255 * _SURE[0]) / chances.size
     sure = 255 * np.interp(certain, _BATTERED, _SURE)
@@ -63,16 +72,19 @@ def find(pixels: np.ndarray, finder: Finder, progress: Progress = ignore_progres
 
 
 def fill(
-    pixels: np.ndarray, mask: np.ndarray, filler: Filler, progress: Progress = ignore_progress
+    pixels: np.ndarray,
+    mask: np.ndarray,
+    filler: Filler,
+    progress: Progress = ignore_progress,
+    parallel: bool = False,
 ) -> np.ndarray:
     """A copy, in which no pixel outside the mask has changed."""
     filled, coarse = pixels.copy(), None
     deep = cv2.erode(mask.view(np.uint8), np.ones((2 * _DEPTH + 1,) * 2, np.uint8)).view(bool)
     if deep.any() and not (smaller := _halved(mask * np.uint8(255)) > 0).all():
-        coarse = fill(_halved(pixels), smaller, filler)
-    for tile in tiles(mask.shape, _FILLING_TILE, _CONTEXT, progress):
-        if not mask[tile.inner].any():
-            continue
+        coarse = fill(_halved(pixels), smaller, filler, parallel=parallel)
+
+    def fill_tile(tile: Tile) -> None:
         given, holes = pixels[tile.outer].copy(), mask[tile.outer]
         if coarse is not None:
             enlarged = _doubled(coarse, mask.shape, tile.outer) / np.iinfo(pixels.dtype).max
@@ -82,6 +94,9 @@ def fill(
         made += _grain(made, mask[tile.outer])
         made = to_integers(made if pixels.ndim == 3 else made.mean(2), pixels.dtype)
         filled[tile.inner][mask[tile.inner]] = made[tile.kept][mask[tile.inner]]
+
+    damaged = [t for t in tiles(mask.shape, _FILLING_TILE, _CONTEXT) if mask[t.inner].any()]
+    map_cores(fill_tile, damaged, progress, parallel)
     return filled
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from bfrffusion.media.picture import Picture
-from bfrffusion.pipeline.background import SMALL_PICTURE
+from bfrffusion.pipeline.background import default_scale
 from bfrffusion.web.edits import Edit
 from bfrffusion.web.version import Version
 
@@ -60,7 +60,7 @@ class Photo:
     def memory(self, edit: Edit | None = None) -> int:
         """Roughly the bytes that it takes, or would take with this edit."""
         edit, picture, version = edit or self.edit, self.picture, self.version
-        scale = edit.scale or (2 if max(picture.size) < SMALL_PICTURE else 1)
+        scale = edit.scale or default_scale(picture, gains_detail=True)
         if version and not (edit.scale or version.edit.scale):  # the pipeline chose
             scale = version.result.background.size[0] // picture.size[0]
         # Besides the input: an enlargement, and a repaired copy with its masks.

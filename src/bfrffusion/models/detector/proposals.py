@@ -1,13 +1,14 @@
 """The first stage: places that may hold a face, at any size and angle."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
 
+from bfrffusion.cores import map_cores
 from bfrffusion.models.detector.network import FIRST_CELL, STRIDE, TYPICAL_SIZE, Proposer
 from bfrffusion.models.detector.pyramid import GREY, Pose, Pyramid, distinct
 
@@ -15,6 +16,8 @@ Proposal = tuple[float, Pose]
 """A logit, and where."""
 Propose = Callable[[np.ndarray], list[Proposal]]
 """Searches one 8-bit RGB tile, at its own scale."""
+_Place = tuple[tuple[np.ndarray, float], tuple[int, int], tuple[int, int]]
+"""A level with the size of its pixels, and a tile's rows and columns."""
 
 _LOWEST_LOGIT = -2.0
 _SURE_DIRECTION = 0.4  # a face whose direction is shorter than this is first tried upright
@@ -26,6 +29,7 @@ _TILE, _MARGIN = 576, 16  # a tile's features stay in the processor's cache
 
 
 def proposed_by(proposer: Proposer, lowest: float = _LOWEST_LOGIT) -> Propose:
+    @torch.inference_mode()
     def propose(tile: np.ndarray) -> list[Proposal]:
         cells = proposer(torch.from_numpy(tile)[None])
         peaks = (cells.logit == F.max_pool2d(cells.logit, 3, 1, 1)) & (cells.logit > lowest)
@@ -53,14 +57,23 @@ def turned(propose: Propose, turns: int) -> Propose:
 
 def search(pyramid: Pyramid, propose: Propose) -> list[Proposal]:
     """Over every level, from the likeliest down."""
-    found = []
-    for level, step in _levels(pyramid):
-        for (top, bottom), (left, right) in product(*map(_spans, level.shape[:2])):
-            for logit, pose in propose(_tile(level, left, top, right, bottom)):
-                # From the level's outer corner, which every level shares.
-                centre = pose.centre + complex(left, top) + (0.5 - _MARGIN) * (1 + 1j)
-                if left - 4 <= centre.real < right + 4 and top - 4 <= centre.imag < bottom + 4:
-                    found.append((logit, Pose(centre * step - 0.5 - 0.5j, pose.axis * step)))
+
+    def search_tile(place: _Place) -> list[Proposal]:
+        (level, step), (top, bottom), (left, right) = place
+        found = []
+        for logit, pose in propose(_tile(level, left, top, right, bottom)):
+            # From the level's outer corner, which every level shares.
+            centre = pose.centre + complex(left, top) + (0.5 - _MARGIN) * (1 + 1j)
+            if left - 4 <= centre.real < right + 4 and top - 4 <= centre.imag < bottom + 4:
+                found.append((logit, Pose(centre * step - 0.5 - 0.5j, pose.axis * step)))
+        return found
+
+    places = [
+        (level, rows, columns)
+        for level in _levels(pyramid)
+        for rows, columns in product(*map(_spans, level[0].shape[:2]))
+    ]
+    found = list(chain.from_iterable(map_cores(search_tile, places)))
     found.sort(key=lambda proposal: -proposal[0])
     return [found[index] for index in distinct([pose for _, pose in found], _SAME_FACE)]
 

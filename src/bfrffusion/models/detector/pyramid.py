@@ -65,17 +65,17 @@ class Pyramid:
     """Halvings of an 8-bit RGB picture, each made when it is first needed."""
 
     def __init__(self, rgb: np.ndarray) -> None:
-        self._levels = [np.ascontiguousarray(rgb)]
+        self._levels = {0: np.ascontiguousarray(rgb)}
         self.height, self.width = rgb.shape[:2]
         self.top = min(self.height, self.width).bit_length() - 1
         """The last level that still has a pixel."""
 
     def __getitem__(self, level: int) -> np.ndarray:
-        while len(self._levels) <= level:
-            last = self._levels[-1]
+        if level not in self._levels:  # two threads may both make it, and get the same
+            last = self[level - 1]
             height, width = last.shape[0] // 2, last.shape[1] // 2
             even = last[: 2 * height, : 2 * width]  # so that a level is exactly half as large
-            self._levels.append(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
+            self._levels[level] = cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA)
         return self._levels[level]
 
     def close_up(self, pose: Pose, span: float, side: int) -> np.ndarray:

@@ -1,12 +1,14 @@
 """The second stage: each proposal is straightened, checked and measured on close-ups."""
 
 from collections.abc import Iterable, Sequence
-from itertools import batched
+from functools import partial
+from itertools import batched, chain
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
+from bfrffusion.cores import map_cores
 from bfrffusion.models.detector import network
 from bfrffusion.models.detector.network import Estimate, Refiner
 from bfrffusion.models.detector.pyramid import MIRRORED_ORDER, Pose, Pyramid
@@ -30,23 +32,28 @@ def look(
     refiner: Refiner, pyramid: Pyramid, poses: Iterable[Pose], mirrored: bool = False
 ) -> list[Find]:
     """What the refiner sees at each pose; if `mirrored`, averaged with the mirror image."""
+    batches = list(batched(poses, _BATCH, strict=False))
+    return list(chain(*map_cores(partial(_look, refiner, pyramid, mirrored), batches)))
+
+
+@torch.inference_mode()
+def _look(refiner: Refiner, pyramid: Pyramid, mirrored: bool, batch: Sequence[Pose]) -> list[Find]:
     finds = []
-    for batch in batched(poses, _BATCH, strict=False):
-        faces, contexts = (
-            torch.from_numpy(np.stack([pyramid.close_up(pose, *shape) for pose in batch]))
-            for shape in network.CLOSE_UPS
-        )
-        estimate = refiner(faces, contexts)
-        if mirrored:
-            other = _unmirrored(refiner(faces.flip(2), contexts.flip(2)))
-            estimate = Estimate(*((a + b) / 2 for a, b in zip(estimate, other, strict=True)))
-        rows = zip(batch, *(part.tolist() for part in estimate), strict=True)
-        for view, logit, centre, log_size, direction, log_aspect, landmarks in rows:
-            turn = float(np.angle(direction))
-            pose = Pose(view.to_picture(centre), view.axis * np.exp(complex(log_size, turn)))
-            points = view.to_picture(np.array(landmarks))
-            correction = abs(centre) + abs(log_size) + abs(turn)
-            finds.append(Find(logit, pose, float(np.exp(log_aspect)), points, correction))
+    faces, contexts = (
+        torch.from_numpy(np.stack([pyramid.close_up(pose, *shape) for pose in batch]))
+        for shape in network.CLOSE_UPS
+    )
+    estimate = refiner(faces, contexts)
+    if mirrored:
+        other = _unmirrored(refiner(faces.flip(2), contexts.flip(2)))
+        estimate = Estimate(*((a + b) / 2 for a, b in zip(estimate, other, strict=True)))
+    rows = zip(batch, *(part.tolist() for part in estimate), strict=True)
+    for view, logit, centre, log_size, direction, log_aspect, landmarks in rows:
+        turn = float(np.angle(direction))
+        pose = Pose(view.to_picture(centre), view.axis * np.exp(complex(log_size, turn)))
+        points = view.to_picture(np.array(landmarks))
+        correction = abs(centre) + abs(log_size) + abs(turn)
+        finds.append(Find(logit, pose, float(np.exp(log_aspect)), points, correction))
     return finds
 
 

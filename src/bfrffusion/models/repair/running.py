@@ -17,6 +17,11 @@ _SURE = 1.5  # a logit; changing a good photograph is worse than leaving a sligh
 class RepairNetworks:
     model: Repair
 
+    @property
+    def are_light(self) -> bool:
+        """Whether each core can run a tile of its own."""
+        return self.model.device.type == "cpu"
+
     def _given(self, rgb: np.ndarray) -> torch.Tensor:
         return to_batch([rgb]).to(self.model.device)
 
