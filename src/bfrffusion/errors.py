@@ -7,6 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 _MOST_LISTED = 20
+INSTALL_ADVICE = " Run: pip install "
+"""What follows it names the folder that the package came from."""
 
 
 class BfrffusionError(Exception):
@@ -75,5 +77,5 @@ def needs_extra(extra: str) -> Iterator[None]:
             ) from error
         raise BfrffusionError(
             f"This needs {str(error.name).partition('.')[0]}, which comes with the '{extra}' extra."
-            f" Run: pip install {_requirement(extra)}"
+            f"{INSTALL_ADVICE}{_requirement(extra)}"
         ) from error

@@ -1,10 +1,13 @@
+from itertools import count
 from pathlib import Path
 
 import numpy as np
+import pytest
 from helpers import files_in, largest_difference, manifest
 from PIL import Image
 
 from bfrffusion.data import aligned_sets
+from bfrffusion.files import sha256_of
 
 
 def test_faces_are_those_that_restore_cuts_out_and_a_second_run_does_nothing(
@@ -54,6 +57,39 @@ def test_a_split_keeps_copies_together_and_cannot_be_changed(cli, tmp_path, port
     for share in 0, 1:
         call = cli("align", "photos", "-o", "set", "--size", 32, "--test-share", share)
         assert (call.status, "use a new folder" in call.err, files_in("set")) == (1, True, before)
+
+
+@pytest.mark.parametrize("share", [0, 1])
+def test_a_new_photo_with_the_same_stem_renames_no_face(cli, album, portrait, share):
+    arguments = "align", album, "-o", "out", "--size", 32, "--test-share", share
+    assert cli(*arguments).status == 0
+    before = files_in("out")
+    Image.fromarray(portrait[8:]).save(album / "face.bmp")  # which is listed before face.png
+    assert [cli(*arguments).status for _ in range(2)] == [0, 0]
+    sources = {Path(row["source"]).name: Path(row["file"]).name for row in manifest(Path("out"))}
+    assert (sources["face.png"], sources["face.bmp"]) == ("face-01.png", "face-2-01.png")
+    del before["manifest.csv"]
+    assert before.items() < files_in("out").items()
+    assert len(files_in("out")) == len(before) + 2
+
+
+def test_a_photo_that_is_tagged_later_stays_in_its_part(cli, tmp_path, portrait, monkeypatch):
+    def tag_until(belongs_in_test):
+        for number in count():
+            Image.fromarray(portrait).save("a.jpg", comment=f"Aunt {number}")
+            if (sha256_of(Path("a.jpg"))[0] < "8") == belongs_in_test:
+                return
+
+    monkeypatch.chdir(tmp_path)
+    arguments = "align", "a.jpg", "--size", 32, "--test-share", 0.5, "--overwrite", "-o"
+    tag_until(belongs_in_test=True)
+    cli(*arguments, "set")
+    tag_until(belongs_in_test=False)
+    assert [cli(*arguments, folder).status for folder in ("set", "fresh")] == [0, 0]
+    assert files_in("fresh").keys() == {"train/a-01.png", "manifest.csv"}
+    assert files_in("set").keys() == {"test/hq/a-01.png", "manifest.csv"}
+    again = cli(*arguments, "set")
+    assert (again.status, again.err) == (0, "")
 
 
 def test_nothing_of_the_users_is_replaced(cli, album):

@@ -3,6 +3,7 @@
 import gc
 import io
 import json
+import sys
 import time
 import weakref
 import zipfile
@@ -295,9 +296,17 @@ def test_a_deleted_photo_leaves_the_memory(serve, face, monkeypatch, path):
     eventually(lambda: not any(each() is not None for each in held))
 
 
-def test_a_model_that_cannot_be_had_is_reported_and_tried_again(client, model, face, monkeypatch):
+def test_a_missing_extra_is_named_without_the_servers_folders(client, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "imagecodecs", None)
+    (file := tmp_path / "a.jxl").write_bytes(b"\xff\x0a" + bytes(99))
+    assert client.add("a", file).body.decode().rstrip('"}').endswith("the 'codecs' extra.")
+
+
+def test_a_model_that_cannot_be_had_is_reported_and_tried_again(
+    client, model, face, monkeypatch, caplog
+):
     def unreachable(name):
-        raise ModelError(f"Could not download {name}.")
+        raise ModelError(f"Could not download {name}. Put it in /secret/cache.")
 
     models = json.loads(client.ask("GET", "options").body)["models"]
     assert [each["title"] for each in models[:2]] == ["stripes.safetensors", "compact"]
@@ -306,7 +315,9 @@ def test_a_model_that_cannot_be_had_is_reported_and_tried_again(client, model, f
     with monkeypatch.context() as patch:
         patch.setattr(catalogue, "load_model", unreachable)
         client.edit("a", model="compact")
-        assert client.settled("a")["message"] == "Could not download compact."
+        assert client.settled("a")["message"].startswith("compact could not be downloaded")
+        assert b"secret" not in client.ask("GET", "album").body
+        assert "/secret/cache" in caplog.text
     assert client.ask("GET", "photos/a/file").body == first
     client.ask("POST", "photos/a/resume")
     assert client.result("a") != first

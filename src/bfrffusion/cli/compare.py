@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 
 from bfrffusion.cli import options
 from bfrffusion.cli.console import say, tracked
-from bfrffusion.cli.evaluate import announce_missing, show_notes
+from bfrffusion.cli.evaluate import announce_missing, exit_status, show_notes
 from bfrffusion.cli.restore import restore
 from bfrffusion.errors import UsageError, list_some, needs_extra
 from bfrffusion.jobs.ledger import LEDGER_FOLDER
@@ -110,8 +110,7 @@ def compare(
     for name in (name for name, evaluation in evaluations.items() if not evaluation.metrics):
         say(f"{name} is in no table, since none of the metrics applies to it.", problem=True)
     say(f"The results are in {output}, where report.tex shows every table and figure.")
-    asked_for = names if metrics is not None else ["fid"] * bool(fid_against)
-    raise Exit(int(any(name in loaded.missing for name in asked_for)))
+    raise Exit(exit_status(loaded, names if metrics is not None else [], bool(fid_against)))
 
 
 def _shown(datasets: Sequence[Dataset], wishes: Sequence[str], count: int) -> dict[str, list[str]]:

@@ -107,8 +107,12 @@ def evaluate(
     for path, write in writers.items():
         with files[path].writing() as partial:
             write(evaluation, partial)
-    asked_for = names if metrics is not None else ["fid"] * wants_fid
-    raise Exit(int(any(name in chosen.missing for name in asked_for)))
+    raise Exit(exit_status(chosen, names if metrics is not None else [], wants_fid))
+
+
+def exit_status(chosen: Chosen, named: Collection[str], wants_fid: bool) -> int:
+    """A missing metric is a failure only if an option asked for it."""
+    return int(any(name in named or (name == "fid" and wants_fid) for name in chosen.missing))
 
 
 def announce_missing(chosen: Chosen) -> None:

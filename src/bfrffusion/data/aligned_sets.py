@@ -55,6 +55,12 @@ def _part_of(name: Path) -> Path | None:
     return next(filter(name.is_relative_to, (TRAINING_FOLDER, TEST_FOLDER)), None)
 
 
+def _photo_of(face: Path) -> Path:
+    """The name that a face's photograph was given, without the part and the face's number."""
+    name = face.relative_to(_part_of(face) or Path())
+    return name.with_stem(name.stem.rpartition("-")[0] or name.stem)
+
+
 class AlignedSet:
     """A face is numbered from the left among all of its photograph's, so its name never changes."""
 
@@ -64,7 +70,9 @@ class AlignedSet:
         if any(path.resolve() == folder.resolve() for path in inputs):
             raise UsageError("The aligned faces need a folder of their own.")
         self.folder, self._cutting = folder, cutting
-        self.tasks = Names(inputs, folder, ".png").tasks
+        written = (ledger := Ledger(folder, DATA_LEDGER)).names_and_inputs()
+        photos = [(_photo_of(name), source) for name, source in written]
+        self.tasks = Names(inputs, folder, ".png", photos).tasks
         if not self.tasks:
             raise UsageError(f"There are no pictures in {', '.join(map(str, inputs))}.")
         self._rows: dict[str, Mapping[str, object]] = {}
@@ -75,12 +83,11 @@ class AlignedSet:
             raise UsageError(f"{folder / MANIFEST} exists; give the faces a folder of their own.")
         parts = ((str(row["source"]), _part_of(Path(file))) for file, row in self._rows.items())
         self._parts = {source: part for source, part in parts if part}
-        self._finder, ledger = load_detector(cutting.detector), Ledger(folder, DATA_LEDGER)
+        self._finder = load_detector(cutting.detector)
         self._settings = (
             f"aligned {cutting.side} {cutting.detector and sha256_of(cutting.detector)}"
         )
         self.outputs = Outputs(ledger, overwrite, (task.input for task in self.tasks))
-        written = ledger.names_and_inputs()
         self._earlier = {source: name for name, source in written if (folder / name).exists()}
 
     def write(self) -> Iterator[Harvest]:
@@ -104,9 +111,12 @@ class AlignedSet:
             raise PictureError(f"{task.input}: a video, which only `bfrffusion restore` takes.")
         with explaining_faults(task.input):
             origin = Origin(sha256_of(task.input), self._settings)
-        part, picture = self._part_for(task, origin), None
-        if not (faces := self._faces_found_before(origin)):
+        faces, picture = self._faces_found_before(origin), None
+        part = self._part_for(task, origin, any(face.get("kept_part") for face in faces))
+        if not faces:
             faces = self._find(picture := read_picture(task.input))
+        if part != self._part_by_contents(origin):
+            faces = [face | {"kept_part": True} for face in faces]
         harvest = Harvest()
         for number, face in enumerate(faces, 1):
             if face["cut_off"] or face["size"] < self._cutting.smallest:
@@ -124,11 +134,18 @@ class AlignedSet:
             harvest.sizes.append(face["size"])
         return harvest
 
-    def _part_for(self, task: Task, origin: Origin) -> Path:
-        """By the photograph's contents, so that its copies and all its faces stay together."""
-        share, earlier = self._cutting.test_share, self._earlier.get(origin.input)
+    def _part_by_contents(self, origin: Origin) -> Path:
+        """So that a photograph's copies and all its faces stay together."""
+        share = self._cutting.test_share
         is_test = int(origin.input[:8], 16) < share * 16**8
-        part = TEST_FOLDER if is_test else TRAINING_FOLDER if share else Path()
+        return TEST_FOLDER if is_test else TRAINING_FOLDER if share else Path()
+
+    def _part_for(self, task: Task, origin: Origin, kept_part: bool) -> Path:
+        """With `kept_part`, these contents were already put where an earlier version lay."""
+        share, earlier = self._cutting.test_share, self._earlier.get(origin.input)
+        part = self._part_by_contents(origin)
+        if earlier and kept_part and share:
+            return _part_of(earlier) or part
         if earlier and _part_of(earlier) != _part_of(part / task.side_name):
             raise UsageError(
                 f"{task.input}: another --test-share put it in {self.folder / earlier};"

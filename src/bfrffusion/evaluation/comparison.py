@@ -1,9 +1,10 @@
 """The methods and the test sets of a comparison, checked before any work."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from itertools import product
 from pathlib import Path
 
@@ -18,8 +19,9 @@ from bfrffusion.evaluation.naming import (
     slug,
     split_label,
 )
-from bfrffusion.evaluation.subjects import INPUT, Subjects, checked_sizes
+from bfrffusion.evaluation.subjects import INPUT, SizeOf, Subjects, checked_sizes
 from bfrffusion.faces.geometry import TEMPLATE_SIDE
+from bfrffusion.media.opening import stored_size
 from bfrffusion.media.reading import is_square
 from bfrffusion.models.loading import locate_model
 from bfrffusion.models.registry import RESTORERS
@@ -39,6 +41,11 @@ class Dataset:
     reference: Path | None
     files: dict[str, tuple[Path, ...]]
     """For each picture's name, its input and then its reference, if any."""
+    _size_of: SizeOf = field(default_factory=lambda: cache(stored_size), repr=False)
+
+    def sizes(self, files: Mapping[str, Sequence[Path]] | None = None) -> set[tuple[int, int]]:
+        """Of its own files, or of these, which add results. No file is read twice."""
+        return checked_sizes(files or self.files, bool(self.reference), self._size_of)
 
 
 def find_datasets(tests: Sequence[str], references: Sequence[str], output: Path) -> list[Dataset]:
@@ -51,7 +58,7 @@ def find_datasets(tests: Sequence[str], references: Sequence[str], output: Path)
         if any(output.resolve().is_relative_to(part.resolve()) for part in parts):
             raise UsageError(f"{output} lies inside the test set {name}; put it elsewhere.")
         dataset = Dataset(name, folder, inputs, reference, match(parts))
-        if not all(map(is_square, checked_sizes(dataset.files, paired=bool(reference)))):
+        if not all(map(is_square, dataset.sizes())):
             raise UsageError(f"{folder} has pictures that are not square; run bfrffusion align.")
         datasets.append(dataset)
     return datasets
@@ -122,7 +129,7 @@ def _folders_of_results(folder: Path, datasets: Sequence[Dataset]) -> dict[str, 
 
 
 def _require_model_size(dataset: Dataset) -> None:
-    if checked_sizes(dataset.files, paired=True) != {(TEMPLATE_SIDE, TEMPLATE_SIDE)}:
+    if dataset.sizes() != {(TEMPLATE_SIDE, TEMPLATE_SIDE)}:
         raise UsageError(
             f"Models give faces of {TEMPLATE_SIDE} px, so the pairs of {dataset.name} must have"
             f" that size; bfrffusion degrade --preset clean --size {TEMPLATE_SIDE} resizes them."
@@ -140,6 +147,6 @@ def subjects_of(dataset: Dataset, methods: Sequence[Method]) -> Subjects:
         name: (own[0], *(listing[name] for listing in listings), *own[1:])
         for name, own in dataset.files.items()
     }
-    square = all(map(is_square, checked_sizes(files, paired=bool(dataset.reference))))
+    square = all(map(is_square, dataset.sizes(files)))
     every = [dataset.inputs, *folders.values()]
     return Subjects([INPUT, *folders], every, True, dataset.reference, files, square)

@@ -1,6 +1,6 @@
 """The folders that are compared, checked before any work."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,8 @@ from bfrffusion.data.matching import match
 from bfrffusion.errors import BfrffusionError, PictureError, list_some
 from bfrffusion.media.opening import stored_size
 from bfrffusion.media.reading import is_square
+
+SizeOf = Callable[[Path], tuple[int, int]]
 
 INPUT = "Input"
 _SMALLEST_SIDE = 16  # VGG halves a picture four times
@@ -38,12 +40,14 @@ def find_subjects(
     return Subjects(methods, folders, bool(damaged), reference, files, are_square)
 
 
-def checked_sizes(files: Mapping[str, Sequence[Path]], paired: bool) -> set[tuple[int, int]]:
+def checked_sizes(
+    files: Mapping[str, Sequence[Path]], paired: bool, size_of: SizeOf = stored_size
+) -> set[tuple[int, int]]:
     """Every size that occurs. If `paired`, each picture must have one size in all its files."""
     found, faults = set[tuple[int, int]](), list[str]()
     for group in files.values():
         try:
-            found.update(sizes := [stored_size(file) for file in group])
+            found.update(sizes := [size_of(file) for file in group])
         except PictureError as error:
             faults.append(str(error).removesuffix("."))
             continue

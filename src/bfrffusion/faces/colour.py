@@ -45,8 +45,15 @@ def _along(curve: np.ndarray, original: np.ndarray, restored: np.ndarray) -> np.
 def _tone_curve(ycc: np.ndarray) -> tuple[np.ndarray, float]:
     """Colour as a quadratic in brightness, `(3, 2)`, and how far most pixels lie from it."""
     samples = ycc.reshape(-1, 3)
-    powers = np.vander(samples[:, 0], 3, increasing=True)
-    curve, *_ = np.linalg.lstsq(powers, samples[:, 1:], rcond=1e-3)
+    curve, distances = colour_by_brightness(samples[:, 0], samples[:, 1:], degree=2, rcond=1e-3)
     # A percentile, so that a stain on an old print does not make it a colour picture.
-    spread = np.percentile(np.linalg.norm(samples[:, 1:] - powers @ curve, axis=1), 90)
-    return curve.astype(np.float32), float(spread)
+    return curve.astype(np.float32), float(np.percentile(distances, 90))
+
+
+def colour_by_brightness(
+    brightness: np.ndarray, colours: np.ndarray, degree: int, rcond: float | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The polynomial that fits `(pixels, channels)` best, and each pixel's distance from it."""
+    powers = np.vander(brightness, degree + 1, increasing=True)
+    curve, *_ = np.linalg.lstsq(powers, colours, rcond)
+    return curve, np.linalg.norm(colours - powers @ curve, axis=1)

@@ -31,8 +31,17 @@ class Task(NamedTuple):
 class Names:
     """An input keeps the name that its earlier result has, whatever else comes or goes."""
 
-    def __init__(self, inputs: Sequence[Path], folder: Path, suffix: str | None) -> None:
-        """`suffix` replaces that of the pictures, or that of the videos, whichever it suits."""
+    def __init__(
+        self,
+        inputs: Sequence[Path],
+        folder: Path,
+        suffix: str | None,
+        written: Sequence[tuple[Path, str]] | None = None,
+    ) -> None:
+        """`suffix` replaces that of the pictures, or that of the videos, whichever it suits.
+
+        `written` has earlier names with their inputs' hashes; by default, those of `restore`.
+        """
         listed = list(_list_inputs(inputs, folder))
         paths, videos = [path for path, *_ in listed], [video for *_, video in listed]
         for_videos = is_video_name(f"a{suffix}")
@@ -48,7 +57,7 @@ class Names:
             except OSError:  # its task fails, and names the cause
                 return ""
 
-        written = Ledger(folder).names_and_inputs()
+        written = Ledger(folder).names_and_inputs() if written is None else written
         names = _steady(wishes, written, digest)
         side_names = _steady([_with_suffix(n, ".png") for n in names], _side_names(written), digest)
         self.tasks = [Task(*row) for row in zip(paths, names, side_names, videos, strict=True)]

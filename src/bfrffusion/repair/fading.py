@@ -5,6 +5,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
+from bfrffusion.faces.colour import colour_by_brightness
 from bfrffusion.media.picture import to_floats, to_integers, to_rgb
 from bfrffusion.media.tiles import tiles
 
@@ -27,10 +28,8 @@ def thumbnail(pixels: np.ndarray) -> np.ndarray:
 def _is_monochrome(rgb: np.ndarray) -> bool:
     """Grey, sepia or any other tone: its colours lie on one curve, apart from stains."""
     grey = rgb.mean(2).ravel()
-    colours = rgb.reshape(-1, 3) - grey[:, None]
-    powers = np.vander(grey, 4)
-    rest = colours - powers @ np.linalg.lstsq(powers, colours)[0]
-    return bool(np.quantile(np.linalg.norm(rest, axis=1), 0.75) <= _ONE_DYE * grey.std() + 1e-4)
+    _, distances = colour_by_brightness(grey, rgb.reshape(-1, 3) - grey[:, None], degree=3)
+    return bool(np.quantile(distances, 0.75) <= _ONE_DYE * grey.std() + 1e-4)
 
 
 def fresh_tones(

@@ -1,5 +1,6 @@
 """The face models that a visitor may choose from, always by name and never by path."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
@@ -8,7 +9,7 @@ from threading import Thread
 from typing import Any
 
 from bfrffusion.devices import fast_dtype
-from bfrffusion.errors import UsageError
+from bfrffusion.errors import ModelError, UsageError
 from bfrffusion.models.loading import load_model
 from bfrffusion.models.registry import RESTORERS
 from bfrffusion.pipeline.restorer import Restorer
@@ -71,5 +72,9 @@ class Catalogue:
             model = load_model(name).place(device, fast_dtype(device))
             self._restorers[name] = replace(self._restorer, model=model)
         except Exception as error:
-            self._failures[name] = error
+            # The cause names the server's own folders, which are none of a visitor's business.
+            logging.getLogger("bfrffusion").warning("%s cannot be loaded: %s", name, error)
+            self._failures[name] = ModelError(
+                f"{name} could not be downloaded or loaded. The server's terminal says why."
+            )
         on_loaded()

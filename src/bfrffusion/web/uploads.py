@@ -9,7 +9,7 @@ from pathlib import Path
 
 from anyio import CapacityLimiter, to_thread
 
-from bfrffusion.errors import PictureError, why_not_restored
+from bfrffusion.errors import INSTALL_ADVICE, PictureError, why_not_restored
 from bfrffusion.media.formats import is_picture_name
 from bfrffusion.media.opening import stored_size
 from bfrffusion.media.picture import Picture
@@ -39,7 +39,8 @@ class Uploads:
                     file.write(chunk)
             return await to_thread.run_sync(_read, path, require_room, limiter=self._one_at_a_time)
         except PictureError as error:
-            raise PictureError(why_not_restored(error, path)) from None
+            cause = why_not_restored(error, path)
+            raise PictureError(cause.partition(INSTALL_ADVICE)[0]) from None
         finally:
             path.unlink(missing_ok=True)
 
