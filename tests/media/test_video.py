@@ -8,9 +8,11 @@ import pytest
 from helpers import Filter, largest_difference, psnr
 
 from bfrffusion import Restorer
+from bfrffusion.faces.fusion import fuse
 from bfrffusion.faces.geometry import translation
-from bfrffusion.faces.temporal_smoothing import TemporalSmoother
+from bfrffusion.faces.temporal_smoothing import smoothed
 from bfrffusion.faces.tracking import Tracker
+from bfrffusion.media.picture import to_floats
 
 # Small, and with an effect that is plain to see.
 SHARPENER = Restorer(Filter(lambda faces: 3 * faces - (faces.roll(2, 2) + faces.roll(-2, 3)), 128))
@@ -171,15 +173,17 @@ def test_a_moving_face_is_followed_without_jitter_or_ghosts(portrait):
         [r.faces[0].landmarks - shift for r, shift in zip(results, shifts, strict=True)]
     )
     assert np.abs(np.diff(places, axis=0)).max() < 0.6
-    alone = SHARPENER.restore(frames[-1], 1).image
+    alone = next(SHARPENER.restore_frames(frames[-1:])).image
     assert psnr(results[-1].image, alone) > psnr(frames[-1], alone) + 8
 
 
 def test_a_blink_is_not_averaged_away(portrait):
     closed = portrait.copy()
     closed[94:108, 95:160] = portrait[112:126, 95:160].mean((0, 1))
-    *_, last = SHARPENER.restore_frames([portrait] * 4 + [closed])
-    assert np.asarray(last.image)[98:104, 100:155].std((0, 1)).max() < 6
+    results = list(SHARPENER.restore_frames([portrait] * 4 + [closed] + [portrait] * 2))
+    first, _, _, before, shut, after, _ = (r.after.pixels[98:104, 100:155] for r in results)
+    assert shut.std((0, 1)).max() < 6
+    assert min(psnr(before, first), psnr(after, first)) > psnr(shut, first) + 15
 
 
 def test_nothing_carries_over_a_cut(portrait):
@@ -187,26 +191,70 @@ def test_nothing_carries_over_a_cut(portrait):
     other[:, :60] = other[:, 200:] = other[200:] = 0
     other[60:200, 60:200] -= other[60:200, 60:200] // 50
     results = list(SHARPENER.restore_frames([portrait, portrait, other, np.zeros_like(other)]))
-    assert np.array_equal(results[2].image, SHARPENER.restore(other, 1).image)
+    assert np.array_equal(results[2].image, next(SHARPENER.restore_frames([other])).image)
+    assert np.array_equal(results[1].image, list(SHARPENER.restore_frames([portrait] * 2))[1].image)
     assert not results[3].faces
 
 
-def test_frames_are_read_only_as_they_are_needed(portrait):
-    frames = iter([portrait] * 3)
+def test_only_a_few_frames_are_read_ahead(portrait):
+    frames = iter([portrait[200:]] * 100)
     next(SHARPENER.restore_frames(frames))
-    assert len(list(frames)) == 2
+    assert len(list(frames)) >= 100 - 3 * 8 - 2
 
 
-def test_a_faces_past_moves_with_it():
-    smoother, (first, second) = (
-        TemporalSmoother(),
-        np.random.default_rng(0).random((2, 64, 64, 3), np.float32),
+def test_frames_may_come_in_one_array(portrait):
+    def frames(array):
+        for level in range(6):
+            array[:] = level
+            yield array
+
+    results = SHARPENER.restore_frames(frames(portrait[200:].copy()))
+    assert [result.after.pixels.max() for result in results] == list(range(6))
+
+
+def bent(picture, step):
+    """The middle slides sideways and the rest stays, which no alignment can undo."""
+    x, y = np.meshgrid(*[np.arange(len(picture), dtype=np.float32)] * 2)
+    x -= step * np.exp(-((y - 130) ** 2) / 40**2)
+    return cv2.remap(picture, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+
+def test_neighbouring_frames_remove_noise_from_a_face_that_bends(astronaut):
+    clean = [bent(np.ascontiguousarray(astronaut[:256, 96:352]), 1.5 * n) for n in range(7)]
+    noise = np.random.default_rng(0).normal(0, 8, np.shape(clean))
+    noisy = list((clean + noise).clip(0, 255).astype(np.uint8))
+    results = list(Restorer(Filter(lambda faces: faces, 256)).restore_frames(noisy))
+    face = np.s_[90:160, 95:160]
+    made, given, true = results[4].after.pixels[face], noisy[4][face], clean[4][face]
+    assert psnr(made, true) > psnr(given, true) + 3
+
+
+def test_texture_moves_with_the_face(astronaut):
+    head = np.ascontiguousarray(astronaut[:256, 96:352])
+    specks = cv2.GaussianBlur(np.random.default_rng(0).standard_normal((256, 256), "f"), (0, 0), 1)
+    frames = [bent(head, 2 * number) for number in range(2)]
+    # A model that adds texture to the first frame alone.
+    first = fuse(to_floats(frames[0]), None, [])
+    second = fuse(to_floats(frames[1]), first.past, [])
+    _, detail = smoothed(first, first.crop + specks[..., None] / 20, None)
+    carried = (smoothed(second, second.crop, detail)[0] - second.crop)[115:145, 100:155, 0]
+    moved, still = (
+        np.corrcoef(carried.ravel(), each[115:145, 100:155].ravel())[0, 1]
+        for each in (bent(specks, 2), specks)
     )
-    grey = np.full_like(first, 0.5)
-    smoother(np.eye(3), grey, first)
-    smoother.move(translation(5, 0))
-    mixed = smoother(translation(-5, 0), grey, second)
-    np.testing.assert_allclose(mixed, 0.8 * first + 0.2 * second, atol=1e-5)
+    assert moved > 0.7 > still
+
+
+def test_strong_new_detail_is_limited_and_shading_is_not(portrait):
+    face = fuse(to_floats(portrait), None, [])
+    stripes = np.resize(np.float32([1, -1]), 256)[:, None]
+
+    def share_shown(change):
+        return np.abs(smoothed(face, face.crop + change, None)[0] - face.crop).mean() / change.max()
+
+    assert share_shown(0.003 * stripes) > 0.7
+    assert share_shown(0.3 * stripes) < 0.15
+    assert share_shown(0.3 * abs(stripes)) == pytest.approx(1, abs=0.01)
 
 
 def presences(detector, frames):
@@ -228,7 +276,7 @@ def test_the_detector_corrects_a_track_that_has_drifted(restorer, portrait):
     (track,) = tracker.advance(portrait)
     true = track.face.landmarks
     track.face = track.face.moved(translation(8, 0))
-    gaps = [np.abs(tracker.advance(portrait)[0].face.landmarks - true).max() for _ in range(18)]
+    gaps = [np.abs(tracker.advance(portrait)[0].face.landmarks - true).max() for _ in range(24)]
     assert gaps[-1] < 1
     assert np.abs(np.diff(gaps)).max() <= 2.1
 

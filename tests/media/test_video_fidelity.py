@@ -11,6 +11,7 @@ import pytest
 from bfrffusion.errors import PictureError
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.video import rewrite_video
+from bfrffusion.media.video_checkpoint import open_checkpoint
 
 RATE = 48000
 FULL, LIMITED = 2, 1
@@ -62,7 +63,14 @@ def clip(path, codec="libx264", layout="yuv420p", options=None, **given):
 def rewritten(source, suffix=None, change=lambda picture: picture):
     target = source.with_name("result")
     suffix = source.suffix if suffix is None else suffix
-    return target, rewrite_video(source, target, suffix, change, lambda share: None)
+
+    def batches(pictures):
+        yield from (([change(picture)], {}) for picture in pictures)
+
+    with open_checkpoint(stored := source.with_name("checkpoint"), "") as checkpoint:
+        lost = rewrite_video(source, target, suffix, batches, checkpoint, lambda *_: None)
+    stored.unlink()
+    return target, lost
 
 
 def decoded(path):

@@ -1,11 +1,18 @@
 """Messages and progress bars."""
 
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress, TaskID
+
+_LINE_SECONDS = 30  # between lines of progress, where there is no terminal for a bar
+_SAMPLES = 100  # the latest, from which a video's speed is taken
 
 
 def _printable(line: str, stream: TextIO) -> str:
@@ -67,6 +74,34 @@ def progress_bar(shown: bool = True) -> Progress:
         refresh_per_second=4,
         speed_estimate_period=300,
     )
+
+
+class VideoProgress:
+    """Shows a video's frames a second and time left, in a row of the bar or else in lines."""
+
+    def __init__(self, bar: Progress) -> None:
+        self._bar, self._said_at = bar, monotonic()
+        self._file: Path | None = None
+        self._row: TaskID | None = None
+        self._samples = deque[tuple[float, int]](maxlen=_SAMPLES)
+
+    def __call__(self, file: Path, done: int, total: int) -> None:
+        now, text = monotonic(), f"frame {done:,} of {total:,}"
+        if self._row is None:
+            self._row = self._bar.add_task("")
+        if file != self._file:  # no sample yet, since a stopped video first catches up
+            self._file = file
+            self._samples.clear()
+            self._bar.reset(self._row, total=total, completed=done)
+        else:
+            self._samples.append((now, done))
+        start, first = self._samples[0] if self._samples else (now, done)
+        if speed := (done - first) / max(now - start, 1e-3):
+            text += f", {speed:.3g} frames a second"
+        self._bar.update(self._row, completed=done, description=text, visible=done < total)
+        if self._bar.disable and speed and now - self._said_at >= _LINE_SECONDS:
+            self._said_at, left = now, timedelta(seconds=round((total - done) / speed))
+            say(f"{file}: {text}, {left} left.", problem=True)
 
 
 def tracked[Item](items: Iterable[Item], total: int, description: str) -> Iterator[Item]:

@@ -3,9 +3,10 @@
 import time
 from collections import Counter
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
 
-from bfrffusion.cli.console import count, progress_bar, say
+from bfrffusion.cli.console import VideoProgress, count, progress_bar, say
 from bfrffusion.cli.output_file import OutputFile
 from bfrffusion.errors import DiskFullError
 from bfrffusion.jobs.job import Job
@@ -35,6 +36,7 @@ def run_job(job: Job, processes: ProcessGroup, report: OutputFile | None) -> int
                     ahead = min(restored // job.files_at_once + bool(restored), len(numbers) - 1)
                     bar.update(row, completed=max(ahead + share, bar.tasks[row].completed))
 
+                job = replace(job, on_frames=VideoProgress(bar))
                 batches = ([tasks[number] for number in batch] for batch in numbers)
                 with closing(job.run(batches, show)) as outcomes:
                     for restored, outcome in enumerate(outcomes, 1):

@@ -3,57 +3,47 @@
 import cv2
 import numpy as np
 
-from bfrffusion.faces.blending import smoothstep
+from bfrffusion.faces.flow import COARSE, aligned, mean_square
+from bfrffusion.faces.fusion import Fused
 from bfrffusion.media.picture import resize
 
-_NEWEST = 0.2  # the newest frame's share, where nothing but noise has changed
-_COARSE = 64, 64  # changes are judged at this size, which averages noise away
-_LEAST_NOISE, _MOST_NOISE = 0.004, 0.025
+_PAST = 0.75  # the earlier frames' share, where the face has only moved
+_SHADING_SIGMA, _LIMIT_SIGMA = 1.5, 4  # in coarse pixels
+_FAINT = 0.75  # the share that is shown of faint new detail
+_LIMIT = 0.16  # of the face's contrast; stronger new detail hardly shows more
+_FACE = np.s_[32:112, 32:96]  # from the brows to the chin, in coarse pixels
 
 
-class TemporalSmoother:
-    """Averages one face's restorations over time, except where the face itself has changed.
+def smoothed(
+    fused: Fused, restored: np.ndarray, detail: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The crop to show, and the `detail` for the next frame. All are aligned RGB, with 1 as white.
 
-    The inputs are averaged alike, and their average is what a frame is compared with. So a slow
-    change adds up until it is let through, and the result never lags by more than the noise.
+    Detail is a moving average that follows the face's motion, and starts anew where the face has
+    changed. Shading is always the present frame's, so that it never lags.
     """
-
-    def __init__(self) -> None:
-        self._means: list[np.ndarray] = []
-        self._to_means = np.eye(3)
-
-    def move(self, motion: np.ndarray) -> None:
-        """The face has moved so within the picture."""
-        self._to_means = self._to_means @ np.linalg.inv(motion)
-
-    def __call__(
-        self, to_crop: np.ndarray, original: np.ndarray, restored: np.ndarray
-    ) -> np.ndarray:
-        """A smoothed `restored`. Both are square RGB crops in [0, 1]."""
-        crops = [original, restored]
-        if self._means:
-            means = self._means_within(to_crop)
-            newest = resize(_share_of_newest(original, means[0]), original.shape[:2]).clip(0, 1)
-            crops = [
-                cv2.blendLinear(crop, mean, newest, 1 - newest)
-                for crop, mean in zip(crops, means, strict=True)
-            ]
-        self._means, self._to_means = crops, to_crop
-        return crops[1]
-
-    def _means_within(self, to_crop: np.ndarray) -> list[np.ndarray]:
-        shift = to_crop @ np.linalg.inv(self._to_means)
-        if np.allclose(shift, np.eye(3), atol=1e-6):  # resampling would only blur them
-            return self._means
-        size, flags = self._means[0].shape[:2], cv2.INTER_CUBIC
-        return [
-            cv2.warpAffine(mean, shift[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
-            for mean in self._means
-        ]
+    shading = _shading(fused.crop)
+    new = restored - shading
+    if detail is not None and fused.motion:
+        # Sharp detail in the wrong place shows sooner than a soft input would.
+        past = cv2.resize(_PAST * fused.motion.likeness**3, restored.shape[:2])
+        new = cv2.blendLinear(new, aligned(detail, fused.motion.flow), 1 - past, past)
+    return _limited(new + shading, fused.crop), new
 
 
-def _share_of_newest(crop: np.ndarray, mean: np.ndarray) -> np.ndarray:
-    change = np.linalg.norm(resize(crop - mean, _COARSE), axis=2) / 3**0.5
-    change = cv2.dilate(cv2.GaussianBlur(change, (0, 0), 1), np.ones((3, 3), np.uint8))
-    noise = np.clip(np.median(change), _LEAST_NOISE, _MOST_NOISE)
-    return (_NEWEST + (1 - _NEWEST) * smoothstep(change, 1.6 * noise, 3 * noise)).astype(np.float32)
+def _shading(crop: np.ndarray) -> np.ndarray:
+    return resize(cv2.GaussianBlur(resize(crop, COARSE), (0, 0), _SHADING_SIGMA), crop.shape[:2])
+
+
+def _limited(restored: np.ndarray, original: np.ndarray) -> np.ndarray:
+    """New shading and texture pass, while strong new edges are weakened.
+
+    A video codec keeps the contrast of edges and drops faint detail. A model takes that for blur,
+    and overdoes every edge.
+    """
+    shaded = original + _shading(restored - original)
+    contrast = float(cv2.cvtColor(resize(original, COARSE), cv2.COLOR_RGB2GRAY)[_FACE].std())
+    power = cv2.GaussianBlur(mean_square(restored - shaded), (0, 0), _LIMIT_SIGMA)
+    share = _FAINT * (1 + power / (_LIMIT * contrast + 1e-4) ** 2) ** -0.5
+    share = cv2.resize(share, original.shape[:2])
+    return cv2.blendLinear(restored, shaded, share, 1 - share)

@@ -1,17 +1,18 @@
 """Following faces through the frames of a video."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import cv2
 import numpy as np
 
 from bfrffusion.faces.face import Face
 from bfrffusion.faces.geometry import alignment, transform, warp
-from bfrffusion.faces.temporal_smoothing import TemporalSmoother
-from bfrffusion.media.picture import resize
+from bfrffusion.media.picture import resize, to_8_bits, to_rgb
 
 _SEARCH_EVERY = 6  # frames; in between, faces are followed by their motion
+_SEARCH_SELDOM = 12  # frames, while the last search found every face that is followed
 _MOST_MISSES = 2  # searches that may overlook a face before it fades out
 _FADE = 0.25  # of the full restoration, each frame
 _THUMBNAIL, _CUT = (32, 32), 20  # a cut changes the thumbnail by this much of 255, on average
@@ -25,19 +26,18 @@ _SLACK, _PULL = 2.0, 0.25  # a drift that is borne, in the same pixels, and its 
 class Track:
     """One face over time. Its landmarks move with the picture; the detector only corrects them."""
 
+    number: int
     face: Face
     presence: float
     """From 0 to 1, so that a restoration never pops in or out."""
     misses: int = 0
     drift: np.ndarray = field(default_factory=lambda: np.zeros((5, 2)))
-    smoother: TemporalSmoother = field(default_factory=TemporalSmoother)
 
     def follow(self, before: np.ndarray, after: np.ndarray) -> bool:
         """Move from one grey frame to the next. False if the face was lost."""
         motion = _motion(before, after, alignment(self.face.landmarks, _PATCH))
         if motion is None:
             return False
-        self.smoother.move(motion)
         face, correction = self.face.moved(motion), _PULL * self.drift
         self.face = replace(face, landmarks=face.landmarks + correction)
         self.drift = self.drift - correction
@@ -61,12 +61,24 @@ class Tracker:
         self._tracks: list[Track] = []
         self._before: np.ndarray | None = None
         self._until_search = self._since_loss = _SEARCH_EVERY
+        self._count = 0
+
+    def state(self) -> dict[str, Any]:
+        """All that `load_state` needs to go on from here, as plain values and arrays."""
+        counters = self._until_search, self._since_loss, self._count
+        tracks = [asdict(track) for track in self._tracks]
+        return {"tracks": tracks, "before": self._before, "counters": counters}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self._tracks = [Track(**each | {"face": Face(**each["face"])}) for each in state["tracks"]]
+        self._before = state["before"]
+        self._until_search, self._since_loss, self._count = state["counters"]
 
     def advance(self, rgb: np.ndarray) -> list[Track]:
         """The faces of the next 8-bit frame."""
         before, grey = self._before, cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
         self._before = grey
-        if before is None or _is_cut(before, grey):
+        if before is None or is_cut(before, grey):
             self._tracks = []
             self._search(rgb, presence=1)
             return self._tracks
@@ -82,22 +94,30 @@ class Tracker:
         return self._tracks
 
     def _search(self, rgb: np.ndarray, presence: float) -> None:
-        self._until_search = _SEARCH_EVERY
         unseen = list(self._tracks)
         for face in self._find_faces(rgb):
             if track := next((track for track in unseen if face.is_same(track.face)), None):
                 track.sighted(face)
                 unseen.remove(track)
             else:
-                self._tracks.append(Track(face, presence))
+                self._count += 1
+                self._tracks.append(Track(self._count, face, presence))
         for track in unseen:
             track.misses += 1
+        self._until_search = _SEARCH_SELDOM if self._tracks and not unseen else _SEARCH_EVERY
 
 
-def _is_cut(before: np.ndarray, after: np.ndarray) -> bool:
+def is_cut(before: np.ndarray, after: np.ndarray) -> bool:
+    """Whether a new shot begins between two frames, which are grey or RGB."""
     if before.shape != after.shape:
         return True
-    return bool(cv2.absdiff(resize(before, _THUMBNAIL), resize(after, _THUMBNAIL)).mean() > _CUT)
+    return bool(cv2.absdiff(_thumbnail(before), _thumbnail(after)).mean() > _CUT)
+
+
+def _thumbnail(pixels: np.ndarray) -> np.ndarray:
+    step = max(1, min(pixels.shape[:2]) // _PATCH)
+    small = to_8_bits(resize(pixels[::step, ::step], _THUMBNAIL))
+    return cv2.cvtColor(to_rgb(small), cv2.COLOR_RGB2GRAY)
 
 
 def _motion(before: np.ndarray, after: np.ndarray, to_patch: np.ndarray) -> np.ndarray | None:

@@ -58,6 +58,8 @@ class Job:
     plans: PlanFile | None = None
     mask: np.ndarray | None = None
     save_mask: bool = False
+    on_frames: Callable[[Path, int, int], None] = lambda *_: None
+    """Called with a video, the number of its frames that are done, and that of all."""
 
     @cached_property
     def sidecars(self) -> dict[Task, list[Sidecar]]:
@@ -134,11 +136,21 @@ class Job:
     def _restore_sequence(self, work: _Work, progress: Progress) -> None:
         task, sequence = work.task, SequenceWork(self.restorer, self.options, work.planned)
         entry = Entry(work.origin, sequence.faces)
+        checkpoint = self.outputs.ledger.checkpoint_of(task.name)
+
+        def report(done: int, total: int) -> None:
+            self.on_frames(task.input, done, total)
+            progress(done / total)
+
         with self.outputs.writing(task.name, entry, task.input) as partial:
             if task.is_video:
-                lost = sequence.write_video(task.input, partial, task.name.suffix, progress)
+                resuming = checkpoint, (work.origin, self.outputs.bundled)
+                lost = sequence.write_video(
+                    task.input, partial, task.name.suffix, *resuming, report
+                )
             else:
                 lost = sequence.write_frames(task.input, partial, self.format)
+        checkpoint.unlink(missing_ok=True)
         if self.compare or self.save_faces or self.save_mask:
             lost = [*lost, "comparisons, crops and masks, which are for single pictures"]
         work.outcome = self._outcome(work, entry)._replace(

@@ -1,5 +1,6 @@
 """What was written into an output folder, from what, and with which settings."""
 
+import hashlib
 import json
 import os
 import sqlite3
@@ -68,6 +69,10 @@ class Ledger:
         with self._database(migrate=False) as database:
             row = database.execute(query, key).fetchone()
         return row and Entry(Origin(*row[2:4]), json.loads(row[4]), *row[5:])
+
+    def checkpoint_of(self, name: Path) -> Path:
+        """Where the unfinished work on a result may be kept."""
+        return self._file.with_name(f"{hashlib.sha256(_key(name)).hexdigest()[:32]}.checkpoint")
 
     def names_and_inputs(self) -> list[tuple[Path, str]]:
         """Every name that was ever written, with the hash of its input."""

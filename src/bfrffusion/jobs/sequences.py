@@ -1,14 +1,17 @@
 """Restoring a file of several pictures: pages, a PDF, an animation or a video."""
 
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from bfrffusion.errors import UsageError, needs_extra
 from bfrffusion.jobs.plan_file import PlanEntry
 from bfrffusion.jobs.report import described
+from bfrffusion.jobs.settings import digest_of
 from bfrffusion.media.formats import ANIMATED
 from bfrffusion.media.opening import explaining_faults
 from bfrffusion.media.picture import Picture
@@ -19,7 +22,9 @@ from bfrffusion.options import Options
 from bfrffusion.pipeline.plan import Plan
 from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.pipeline.result import Result
-from bfrffusion.progress import Progress
+from bfrffusion.pipeline.video import State, restore_video
+
+_CHECKPOINT_VERSION = 1  # raise it when a video's state, or the way to its frames, changes
 
 
 @dataclass
@@ -36,14 +41,29 @@ class SequenceWork:
     _frames: int = 0
     _changed: bool = False
 
-    def write_video(self, source: Path, target: Path, suffix: str, progress: Progress) -> list[str]:
-        """Gives what was lost."""
+    def write_video(
+        self,
+        source: Path,
+        target: Path,
+        suffix: str,
+        checkpoint: Path,
+        origin: object,
+        progress: Callable[[int, int], None],
+    ) -> list[str]:
+        """Goes on from `checkpoint`, if that has the same `origin`. Gives what was lost."""
         with needs_extra("video"):
+            import av
+
             from bfrffusion.media.video import rewrite_video
-        restore_next = self._for_moving_picture()
-        lost = rewrite_video(
-            source, target, suffix.lower(), lambda f: self._noted(restore_next(f), True), progress
-        )
+            from bfrffusion.media.video_checkpoint import open_checkpoint
+        self._start_moving_picture()
+        # One stream cannot hold the packets of two builds of an encoder.
+        key = digest_of([_CHECKPOINT_VERSION, origin, av.__version__, av.library_versions])
+        with open_checkpoint(checkpoint, key) as saved:
+            change, done = partial(self._batches, state=saved.state), saved.frames
+            lost = rewrite_video(source, target, suffix.lower(), change, saved, progress)
+        if done:
+            self.notices[f"went on after frame {done:,}, where it had been stopped."] = None
         self._require_unedited()
         return [] if self._copied(source, target, suffix.lower() == source.suffix.lower()) else lost
 
@@ -52,8 +72,12 @@ class SequenceWork:
         with explaining_faults(source):
             own = format_in(source)
         format, moving = format or own, own in ANIMATED
-        restore_next = self._for_moving_picture() if moving else self._restore_page
-        results = (restore_next(frame) for frame in read_frames(source))
+        if moving:
+            self._start_moving_picture()
+            batches = restore_video(self.restorer, read_frames(source), self.options)
+            results = (result for batch, _ in batches for result in batch)
+        else:
+            results = (self._restore_page(page) for page in read_frames(source))
         if own == "PDF":
             lost = self._write_pdf(source, target, format, results)
         else:
@@ -82,13 +106,26 @@ class SequenceWork:
         plan = self.planned.plan(self._frames + 1) if self.planned else None
         return self.restorer.restore_batch([page], [plan], self.options)[0]
 
-    def _for_moving_picture(self) -> Callable[[Picture], Result]:
+    def _start_moving_picture(self) -> None:
         faces = self.planned.faces if self.planned else None
         if any(face.strength != 1 or face.landmarks is None for _, face in faces or []):
             self._require_unedited()  # before the work, where that can be told
         if self.options.repair:
             self.notices["repairs are for still pictures, so only its faces were restored."] = None
-        return self.restorer.for_one_video(self.options)
+
+    def _batches(
+        self, frames: Iterator[Picture], state: State
+    ) -> Generator[tuple[list[Picture], State]]:
+        """A video's frames after those that `state` covers."""
+        if state:
+            self._frames, self._changed, self.faces[:], notices = state["noted"]
+            self.notices |= notices
+        batches = restore_video(self.restorer, frames, self.options, state.get("stages"))
+        with closing(batches):
+            for results, stages in batches:
+                pictures = [self._noted(result, True) for result in results]
+                noted = self._frames, self._changed, list(self.faces), dict(self.notices)
+                yield pictures, {"noted": noted, "stages": stages}
 
     def _require_unedited(self) -> None:
         planned = self.planned

@@ -1,69 +1,135 @@
 """Rewriting a video's frames, and copying the rest of it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import av
-from av.container import InputContainer
+import numpy as np
+from av.container import InputContainer, OutputContainer
 
 from bfrffusion.errors import PictureError
 from bfrffusion.media.formats import VIDEO_FORMATS
 from bfrffusion.media.picture import Picture
+from bfrffusion.media.video_checkpoint import Checkpoint, State
 from bfrffusion.media.video_codecs import ENCODERS
 from bfrffusion.media.video_encoder import VideoEncoder
-from bfrffusion.media.video_reading import Decoder, main_stream, opened, packets, survey
+from bfrffusion.media.video_reading import Decoder, Survey, main_stream, opened, packets, survey
 from bfrffusion.media.video_tracks import Tracks
+from bfrffusion.parallel import in_threads
+
+Change = Callable[[Iterator[Picture]], Generator[tuple[Sequence[Picture], State]]]
+"""Takes upright frames, and gives them back in batches, each with the state to go on from."""
+_Packets = list[av.Packet[Any]]
 
 
 def rewrite_video(
     source: Path,
     target: Path,
     suffix: str,
-    change: Callable[[Picture], Picture],
-    progress: Callable[[float], None],
+    change: Change,
+    checkpoint: Checkpoint,
+    progress: Callable[[int, int], None],
 ) -> list[str]:
-    """Pass each frame, upright, through `change`, into the container that `suffix` names.
+    """Pass the frames that `checkpoint` lacks through `change`, into the container of `suffix`.
 
-    If it names none, that is the source's own. Gives what the result goes without.
+    If it names none, that is the source's own. `progress` is called with the frames that are done,
+    and the number of all. Gives what the result goes without.
     """
     with opened(source) as reader:
         suffix = suffix if suffix in VIDEO_FORMATS else _own_suffix(source, reader)
         kind = VIDEO_FORMATS.get(suffix, reader.format.name)
         if kind not in ENCODERS:
             raise PictureError(f"{kind.upper()} can be read but not written; pass --format mkv.")
-        facts, video = survey(source), main_stream(reader)
+        facts = survey(source)
         with av.open(str(target.absolute()), "w", kind, _options(suffix, reader)) as writer:
-            decoder, encoder = Decoder(video), VideoEncoder(video, facts, writer)
-            tracks = Tracks(reader, video, writer, encoder.new_start)
-            waiting: list[av.Packet[Any]] = []  # the header needs the first frame's size
-            for packet in packets(reader):
-                frames = list(decoder.frames(packet)) if packet.stream is video else []
-                with _explaining_refusals(kind):
-                    waiting += tracks.carried(packet)
-                    for frame in frames:
-                        waiting += encoder.encode(frame, change)
-                        progress(min(1, encoder.frames / facts.frames))
-                    if encoder.frames:
-                        writer.mux(waiting)
-                        waiting.clear()
-            with _explaining_refusals(kind):
-                for frame in decoder.rest():
-                    waiting += encoder.encode(frame, change)
-                writer.mux(waiting + encoder.finish())
-            return encoder.lost + tracks.lost + decoder.lost()
+            rewriter = _Rewriter(reader, facts, writer, checkpoint)
+            progress(checkpoint.frames, facts.frames)
+            rewriter.catch_up()
+            batches = change(rewriter.pictures())
+            with closing(batches), closing(in_threads(rewriter.write, batches, 1)) as written:
+                for frames in written:
+                    progress(frames, max(frames, facts.frames))
+            return rewriter.finish()
+
+
+class _Rewriter:
+    """One thread may take `pictures` while another calls `write`."""
+
+    def __init__(
+        self, reader: InputContainer, facts: Survey, writer: OutputContainer, checkpoint: Checkpoint
+    ) -> None:
+        video, self._writer, self._checkpoint = main_stream(reader), writer, checkpoint
+        self._decoder = Decoder(video)
+        self._encoder = VideoEncoder(video, facts, writer, checkpoint)
+        self._tracks = Tracks(reader, video, writer, self._encoder.new_start)
+        self._others: _Packets = []
+        self._frames = self._decoded(reader, video)
+        self._unwritten = deque[tuple[av.VideoFrame, _Packets, np.ndarray]]()
+
+    def catch_up(self) -> None:
+        """Write again what an earlier run wrote."""
+        checkpoint, encoder = self._checkpoint, self._encoder
+        for number, (frame, others) in enumerate(islice(self._frames, checkpoint.frames)):
+            with _explaining_refusals(self._writer):
+                if number < checkpoint.encoded:
+                    made = encoder.replay(frame)
+                else:
+                    before = encoder.converter.upright(frame)
+                    made = encoder.encode(frame, before, checkpoint.picture(number, before))
+                self._mux(others, made)
+
+    def pictures(self) -> Iterator[Picture]:
+        for frame, others in self._frames:
+            pixels = self._encoder.converter.upright(frame)
+            self._unwritten.append((frame, others, pixels))
+            yield Picture(pixels)
+
+    def write(self, batch: tuple[Sequence[Picture], State]) -> int:
+        """What became of the next `pictures`. Gives the number of frames so far."""
+        pictures, state = batch
+        sources = [self._unwritten.popleft() for _ in pictures]
+        pairs = [(old, new.pixels) for (*_, old), new in zip(sources, pictures, strict=True)]
+        self._checkpoint.add_pictures(pairs, state)
+        with _explaining_refusals(self._writer):
+            for (frame, others, _), pair in zip(sources, pairs, strict=True):
+                self._mux(others, self._encoder.encode(frame, *pair))
+        return self._encoder.frames
+
+    def finish(self) -> list[str]:
+        with _explaining_refusals(self._writer):
+            self._mux(self._others, self._encoder.finish())
+        return self._encoder.lost + self._tracks.lost + self._decoder.lost()
+
+    def _decoded(
+        self, reader: InputContainer, video: av.VideoStream
+    ) -> Iterator[tuple[av.VideoFrame, _Packets]]:
+        """Each frame with the packets of other tracks that came before it."""
+        for packet in packets(reader):
+            if packet.stream is not video:
+                self._others.append(packet)
+                continue
+            for frame in self._decoder.frames(packet):
+                others, self._others = self._others, []
+                yield frame, others
+        yield from ((frame, []) for frame in self._decoder.rest())
+
+    def _mux(self, others: _Packets, made: _Packets) -> None:
+        self._writer.mux([new for old in others for new in self._tracks.carried(old)] + made)
 
 
 @contextmanager
-def _explaining_refusals(kind: str) -> Iterator[None]:
+def _explaining_refusals(writer: OutputContainer) -> Iterator[None]:
     """So that a fault in writing is not blamed on the source."""
     try:
         yield
     except av.FFmpegError as error:
         if isinstance(error, OSError):
             raise
-        other = "mov" if kind == "matroska" else "mkv"
+        other = "mov" if writer.format.name == "matroska" else "mkv"
         raise PictureError(
             f"that container cannot hold its frames or tracks ({error.strerror});"
             f" pass --format {other}."

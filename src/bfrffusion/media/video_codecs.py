@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import NamedTuple
 
 import av
 from av.codec.codec import PixFmtLoss, find_best_pix_fmt_of_list
@@ -37,8 +38,9 @@ _PRORES = ["Proxy", "LT", "Standard", "HQ", "4444", "XQ"]
 _DNXHR_BITS_A_PIXEL = {"dnxhr_lb": 0.7, "dnxhr_sq": 2.3, "dnxhr_hq": 3.5}
 _LOSSY = {
     "libvpx-vp9": {"crf": "20", "cpu-used": "4", "row-mt": "1"},
-    "libx264": {"crf": "16", "preset": "fast"},
-    "libx265": {"crf": "16", "preset": "fast"},
+    # Under a ceiling on the rate, the threads of these two would make each run differ.
+    "libx264": {"crf": "16", "preset": "fast", "threads": "1"},
+    "libx265": {"crf": "16", "preset": "fast", "x265-params": "const-vbv=1:frame-threads=1"},
     "mpeg2video": {"qmin": "2", "g": "15"},
     "wmv2": {"qmin": "2", "g": "250"},
 }
@@ -54,6 +56,20 @@ _RATE_SHARE, _BUFFER_SHARE = 2, 0.75
 # More would mark the stream with a level that players refuse.
 _MOST_RATE, _MOST_BUFFER = 240e6, 60e6
 _COLOUR_LAYOUTS = r"(yuv4\d\dp|gbrp)(\d+le)?|bgr0|rgb24|rgb48be"
+
+
+class ParameterNames(NamedTuple):
+    """For an encoder that takes parameters of its own, all in one option."""
+
+    option: str
+    mastering_display: str
+    light_level: str
+
+
+PARAMETER_NAMES = {
+    **dict.fromkeys(_H264, ParameterNames("x264-params", "mastering-display", "cll")),
+    "libx265": ParameterNames("x265-params", "master-display", "max-cll"),
+}
 
 
 @dataclass(frozen=True)

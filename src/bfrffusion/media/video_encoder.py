@@ -1,6 +1,6 @@
 """Encoding changed frames so that they play as the old ones did."""
 
-from collections.abc import Callable
+from collections import deque
 from fractions import Fraction
 from typing import Any
 
@@ -9,27 +9,30 @@ import numpy as np
 from av.container import OutputContainer
 from av.sidedata.sidedata import Type as SideData
 
-from bfrffusion.media.picture import Picture
-from bfrffusion.media.video_codecs import choose, settings
+from bfrffusion.media.video_checkpoint import Checkpoint, Packet
+from bfrffusion.media.video_codecs import PARAMETER_NAMES, choose, settings
 from bfrffusion.media.video_colour import Converter
 from bfrffusion.media.video_hdr import keep_hdr
 from bfrffusion.media.video_reading import Survey
 
 _FINEST_AVI_TICK = Fraction(1, 600)
-_PARAMETER_OPTIONS = {
-    "libx264": "x264-params",
-    "libx264rgb": "x264-params",
-    "libx265": "x265-params",
-}
+_SEGMENT = 250  # frames: x264's own distance between key frames, so that segments cost no space
+_FIRST_FILL = 0.75  # of the rate's buffer, as FFmpeg has it
 
 
 class VideoEncoder:
-    """Keeps each frame's time, and the first one's size, colours and rotation."""
+    """Keeps each frame's time, and the first one's size, colours and rotation.
 
-    def __init__(self, source: av.VideoStream, facts: Survey, writer: OutputContainer) -> None:
+    Each segment has an encoder of its own, which takes over the last one's clock and rate.
+    """
+
+    def __init__(
+        self, source: av.VideoStream, facts: Survey, writer: OutputContainer, checkpoint: Checkpoint
+    ) -> None:
+        self._checkpoint = checkpoint
         self._source, self._facts, self._kind = source, facts, writer.format.name
         self._coding = choose(source, facts, writer)
-        self._converter = Converter(facts.first, self._coding)
+        self.converter = Converter(facts.first, self._coding)
         self._tick = Fraction(source.time_base.numerator, source.time_base.denominator)
         self.new_start: float | None = None
         """The time that becomes zero, in a container where every track starts at once."""
@@ -44,32 +47,80 @@ class VideoEncoder:
         self.frames, self.lost = 0, list(self._coding.lost)
         self._next_time, self._last_time = 0, -(2**63)
         self._times: dict[int | None, tuple[int, int]] = {}
+        self._unused_times = deque[int]()
+        """Those of frames, that no packet has had as its decoding time."""
+        self._context: av.VideoCodecContext | None = None
+        self._options: dict[str, str] = {}
+        self._reserve = 0.0
+        """The bits in the rate's buffer."""
 
     def encode(
-        self, frame: av.VideoFrame, change: Callable[[Picture], Picture]
+        self, frame: av.VideoFrame, before: np.ndarray, after: np.ndarray
     ) -> list[av.Packet[Any]]:
-        made = self._converter.changed(frame, change)
+        made = self.converter.changed(frame, before, after)
         if not self.frames:
             self._describe(made.width, made.height)
+        context = self._context = self._context or self._new_context()
         time, duration = self._time_of(frame)
         made.pts = self.frames if self._counts_frames else time
-        made.time_base = self._stream.codec_context.time_base
+        made.time_base = context.time_base
         self._times[made.pts] = time, duration
+        packets = self._timed(context.encode(made))
+        if is_last := (self.frames + 1) % _SEGMENT == 0:
+            packets += self._flushed()
+        self._checkpoint.add_packets(self.frames, packets)
         self.frames += 1
-        return self._timed(self._stream.encode(made))
+        if is_last:
+            self._checkpoint.end_segment(self.frames, (made.width, made.height))
+        return list(map(self._for_stream, packets))
+
+    def replay(self, frame: av.VideoFrame) -> list[av.Packet[Any]]:
+        """In place of `encode`, for a frame of a segment that an earlier run finished."""
+        if not self.frames:
+            self.converter.size = self._checkpoint.size
+            self._describe(*self._checkpoint.size)
+        self._time_of(frame)
+        packets = self._checkpoint.packets(self.frames)
+        for packet in packets:
+            self._count(packet)
+        self.frames += 1
+        return list(map(self._for_stream, packets))
 
     def finish(self) -> list[av.Packet[Any]]:
-        return self._timed(self._stream.encode(None))
+        return list(map(self._for_stream, self._flushed()))
 
-    def _timed(self, packets: list[av.Packet[Any]]) -> list[av.Packet[Any]]:
+    def _flushed(self) -> list[Packet]:
+        context, self._context = self._context, None
+        return self._timed(context.encode(None)) if context else []
+
+    def _timed(self, packets: list[av.Packet[Any]]) -> list[Packet]:
+        timed = []
         for packet in packets:
             # Encoders take every frame to be as long as the average one.
-            time, duration = self._times.pop(packet.pts, (packet.pts, 0))
+            time, duration = self._times.pop(packet.pts, (packet.pts or 0, 0))
             if self._counts_frames:  # which would put the picture up to half a frame out of step
-                packet.time_base, packet.pts = self._tick, time
-                packet.dts = (time or 0) - round(1 / self._facts.rate / self._tick)
-            packet.duration = duration
-        return packets
+                dts = time - round(1 / self._facts.rate / self._tick)
+            elif self.frames >= _SEGMENT:  # a new encoder guesses times that may have passed
+                dts = self._unused_times[0]
+            else:
+                dts = time if packet.dts is None else packet.dts
+            timed.append(Packet(bytes(packet), time, dts, duration, packet.is_keyframe))
+            self._count(timed[-1])
+        return timed
+
+    def _count(self, packet: Packet) -> None:
+        while self._unused_times and self._unused_times[0] <= packet.dts:
+            self._unused_times.popleft()
+        if "bufsize" in self._options:
+            inflow = int(self._options["maxrate"]) * float(packet.duration * self._tick)
+            left = max(0, self._reserve - 8 * len(packet.data))
+            self._reserve = min(left + inflow, int(self._options["bufsize"]))
+
+    def _for_stream(self, packet: Packet) -> av.Packet[Any]:
+        made: av.Packet[Any] = av.Packet(packet.data)
+        made.stream, made.time_base, made.is_keyframe = self._stream, self._tick, packet.is_keyframe
+        made.pts, made.dts, made.duration = packet.pts, packet.dts, packet.duration
+        return made
 
     def _seconds(self, frame: av.VideoFrame) -> float | None:
         if self._source.container.format.name != "avi":
@@ -89,6 +140,7 @@ class VideoEncoder:
             time = self._next_time
         duration = max(1, duration or round(1 / self._facts.rate / self._tick))
         self._last_time, self._next_time = time, time + duration
+        self._unused_times.append(time)
         return time, duration
 
     def _describe(self, width: int, height: int) -> None:
@@ -103,15 +155,29 @@ class VideoEncoder:
             if self._kind in ("mov", "mp4"):  # Apple's players know no other tag
                 context.codec_tag = "hvc1"
         if parameters:
-            name = _PARAMETER_OPTIONS[coding.encoder]
+            name = PARAMETER_NAMES[coding.encoder].option
             options[name] = ":".join(filter(None, [options.get(name), *parameters]))
-        context.options = dict(options)
-        context.time_base = 1 / self._facts.rate if self._counts_frames else self._tick
-        context.width, context.height, context.pix_fmt = width, height, coding.layout.name
-        self._converter.tag(context)
-        context.chroma_sample_location = first.chroma_location
-        if ratio := self._source.sample_aspect_ratio:
-            context.sample_aspect_ratio = ratio
+        self._options, self._reserve = options, _FIRST_FILL * int(options.get("bufsize", 0))
+        self._configure(context, width, height)
         if matrix := first.side_data.get(SideData.DISPLAYMATRIX):
             self._stream.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
         self._stream.metadata.update(self._source.metadata)
+
+    def _new_context(self) -> av.VideoCodecContext:
+        """With the settings of the stream's own, which only writes the header."""
+        own, context = self._stream.codec_context, av.CodecContext.create(self._coding.encoder, "w")
+        assert isinstance(context, av.VideoCodecContext)
+        context.flags, context.framerate = own.flags, own.framerate
+        self._configure(context, own.width, own.height)
+        if self.frames and "bufsize" in self._options:
+            context.options["rc_init_occupancy"] = str(round(self._reserve))
+        return context
+
+    def _configure(self, context: av.VideoCodecContext, width: int, height: int) -> None:
+        context.options = dict(self._options)
+        context.time_base = 1 / self._facts.rate if self._counts_frames else self._tick
+        context.width, context.height, context.pix_fmt = width, height, self._coding.layout.name
+        self.converter.tag(context)
+        context.chroma_sample_location = self._facts.first.chroma_location
+        if ratio := self._source.sample_aspect_ratio:
+            context.sample_aspect_ratio = ratio

@@ -4,13 +4,9 @@ import struct
 
 import av
 
+from bfrffusion.media.video_codecs import PARAMETER_NAMES
+
 _LOST = ["its HDR mastering data"]
-# What each encoder calls the two.
-_PARAMETERS = {
-    "libx264": ("mastering-display", "cll"),
-    "libx264rgb": ("mastering-display", "cll"),
-    "libx265": ("master-display", "max-cll"),
-}
 
 
 def keep_hdr(
@@ -22,11 +18,12 @@ def keep_hdr(
     if not display and not light:
         return [], []
     given, context = source.codec_context, made.codec_context
-    if names := _PARAMETERS.get(context.name):
-        display_name, light_name = names
-        parameters = [f"{display_name}={_display(bytes(display))}"] if display else []
+    if names := PARAMETER_NAMES.get(context.name):
+        parameters = [f"{names.mastering_display}={_display(bytes(display))}"] if display else []
         if light:
-            parameters.append("{}={},{}".format(light_name, *struct.unpack_from("2I", light)))
+            parameters.append(
+                "{}={},{}".format(names.light_level, *struct.unpack_from("2I", light))
+            )
         return parameters, []
     # Other codecs leave it to the container, where PyAV can put it only as part of a copy of all
     # the stream's parameters. That must not claim Dolby Vision, which the frames no longer have.

@@ -31,6 +31,8 @@ class PlannedFace:
     """In a video, what follows this face from frame to frame."""
     to_template: np.ndarray | None = field(default=None, repr=False)
     """For an aligned picture, which is stretched where it is not quite square."""
+    crop: np.ndarray | None = field(default=None, init=False, repr=False)
+    """In a video, what the model is given: the face fused with its neighbouring frames."""
 
     def to_crop(self, side: int) -> np.ndarray:
         """The transform from the picture to this face's aligned crop."""

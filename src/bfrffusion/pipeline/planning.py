@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -65,20 +66,27 @@ class VideoPlanner:
 
     def __init__(self, detector: FaceFinder, only_center_face: bool) -> None:
         self._tracker, self._only_center_face = Tracker(detector), only_center_face
-        self._chosen: PlannedFace | None = None
+        self._chosen: int | None = None
+
+    def state(self) -> dict[str, Any]:
+        return {"tracker": self._tracker.state(), "chosen": self._chosen}
+
+    def load_state(self, state: dict[str, Any]) -> None:
+        self._tracker.load_state(state["tracker"])
+        self._chosen = state["chosen"]
 
     def __call__(self, frame: Picture) -> Plan:
-        faces = [
-            PlannedFace(track.face.box, track.face.landmarks, track.face.score, track=track)
-            for track in self._tracker.advance(frame.rgb())
-        ]
+        # Copies, since the tracker moves on while this frame is restored.
+        tracks = [replace(track) for track in self._tracker.advance(frame.rgb())]
+        faces = [replace(_planned(track.face), track=track) for track in tracks]
         plan = Plan(sorted(faces, key=_centre))
         if not self._only_center_face:
             return plan
         # It stays with one person, however the camera sways.
-        same = (face for face in faces if self._chosen and face.track is self._chosen.track)
-        self._chosen = next(same, None) or _nearest_the_middle(plan, frame)
-        return _keeping(plan, self._chosen)
+        same = (face for face in faces if face.track and face.track.number == self._chosen)
+        kept = next(same, None) or _nearest_the_middle(plan, frame)
+        self._chosen = kept.track.number if kept and kept.track else None
+        return _keeping(plan, kept)
 
 
 def _planned(face: Face) -> PlannedFace:

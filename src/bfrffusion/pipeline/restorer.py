@@ -1,7 +1,7 @@
 """The product's entry point, and the one function that takes a photo through every stage."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
@@ -30,6 +30,7 @@ from bfrffusion.pipeline.blending import blend
 from bfrffusion.pipeline.plan import Plan, checksum_of
 from bfrffusion.pipeline.restoring import RestoredFace, restore_faces
 from bfrffusion.pipeline.result import Result
+from bfrffusion.pipeline.video import restore_video
 from bfrffusion.progress import Progress, ignore_progress, part_of_progress
 from bfrffusion.repair.masks import read_mask
 
@@ -156,18 +157,19 @@ class Restorer:
         strength: float = 1,
         only_center_face: bool = False,
     ) -> Iterator[Result]:
-        """Restore the frames of one video, each as it is asked for, without flicker."""
-        restore_next = self.for_one_video(Options(scale, False, strength, only_center_face))
-        return (restore_next(read_picture(frame, keep_encoded=True)) for frame in frames)
+        """Restore the frames of one video, without flicker. A few are read ahead of the results."""
+        # The caller may fill one array with each frame in turn.
+        own = (frame.copy() if isinstance(frame, np.ndarray) else frame for frame in frames)
+        pictures = (read_picture(frame, keep_encoded=True) for frame in own)
+        batches = restore_video(self, pictures, Options(scale, False, strength, only_center_face))
+        return (result for results, _ in batches for result in results)
 
-    def for_one_video(self, options: Options) -> Callable[[Picture], Result]:
-        """A function to call with each frame in turn."""
-        # Repairs that are decided frame by frame would flicker.
-        options = replace(options, scale=options.scale or 1, repair=())
-        if options.aligned:
-            return lambda frame: self.restore_batch([frame], [None], options)[0]
-        planner = planning.VideoPlanner(self.detector, options.only_center_face)
-        return lambda frame: self.restore_batch([frame], [planner(frame)], options)[0]
+    def blend_frame(
+        self, frame: Picture, plan: Plan, faces: list[RestoredFace], options: Options
+    ) -> Result:
+        """The last two stages, for a video's frame whose faces are restored."""
+        draft = _Draft(frame, repairing.Repaired(frame), plan, *self._scale(frame, plan, options))
+        return self._blend(draft, self._enlarge(draft, None, ignore_progress), faces, options)
 
     def restore_batch(
         self,

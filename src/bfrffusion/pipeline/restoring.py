@@ -88,16 +88,15 @@ def _among(
 
 
 def _crop(picture: Picture, face: PlannedFace, side: int) -> np.ndarray:
+    if face.crop is not None:
+        return face.crop
     # Models learn from 8-bit faces, and take a crop that is smoother for a blurred one.
     return to_integers(geometry.cut_out(picture.pixels, face.to_crop(side), side))
 
 
 def _finished(face: PlannedFace, crop: np.ndarray, output: np.ndarray, exact: bool) -> RestoredFace:
     if not exact:
-        original = to_floats(crop)
-        if face.track:
-            output = face.track.smoother(face.to_crop(len(crop)), original, output)
-        output = anchor_colours(output, original)
+        output = anchor_colours(output, to_floats(crop))
     return _placed(face, crop, to_integers(output, np.uint16), exact)
 
 
