@@ -16,8 +16,12 @@ def group_photo(size, columns, rows, side):
         for row in range(rows):
             x, y = (column + 0.5) * size[0] / columns, (row + 0.5) * size[1] / rows
             picture.paste(HEAD.resize((side, side)), (int(x - side / 2), int(y - side / 2)))
-    noise = np.random.default_rng(0).integers(0, 8, (size[1], size[0], 3), np.uint8)
-    return Image.fromarray(cv2.add(np.asarray(picture), noise))
+    return with_noise(np.asarray(picture))
+
+
+def with_noise(rgb):
+    noise = np.random.default_rng(0).integers(0, 8, rgb.shape, np.uint8)
+    return Image.fromarray(cv2.add(rgb, noise))
 
 
 def write_noise(folder, count, side, seed=0):

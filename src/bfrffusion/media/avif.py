@@ -41,6 +41,7 @@ def encode_deep_avif(picture: Picture, step: Step) -> bytes:
     data = codecs_library().avif_encode(
         np.ascontiguousarray(narrowed(picture.channels(), bits)),
         step["quality"],
+        speed=step["speed"],
         bitspersample=bits,
         pixelformat="yuv444",
         primaries=primaries,

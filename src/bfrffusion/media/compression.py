@@ -29,15 +29,18 @@ def steps_for(format: str, storage: Storage) -> list[Step]:
             chroma = "4:2:0" if storage.subsampled else "4:4:4"
             lower = [rest | {"quality": q, "subsampling": chroma} for q in _QUALITIES]
             return [rest | {"quality": 95, "subsampling": "4:4:4"}, *lower[chroma == "4:4:4" :]]
-        case "AVIF":
-            return [{"quality": q, "subsampling": "4:4:4"} for q in _QUALITIES]
+        case "AVIF":  # speed 8 takes a third of the default's time, for 3% in size
+            return [{"quality": q, "subsampling": "4:4:4", "speed": 8} for q in _QUALITIES]
         case "HEIF":  # its scale is x265's, on which 80 is as fine as JPEG's 95
-            return [{"quality": q} for q in range(80, 0, -4)]
+            quick = {"preset": "ultrafast"}  # a sixth of the default's time, for 7% in size
+            return [{"quality": q, "enc_params": quick} for q in range(80, 0, -4)]
         case "WEBP":
-            lossless = [{"lossless": True, "exact": True, "method": m} for m in (1, 4)]
+            efforts: list[Step] = [{"method": 0, "quality": 20}, {"method": 4}]
+            lossless = [{"lossless": True, "exact": True} | effort for effort in efforts]
             return [*lossless[: 2 - storage.lossy], *({"quality": q} for q in (98, *_QUALITIES))]
         case "JXL":  # a distance of 1 is just invisible
-            return [{"lossless": True}, *({"distance": 0.2 * 1.35**n} for n in range(17))]
+            lossless = [{"lossless": True, "effort": effort} for effort in (3, 7)]
+            return [*lossless, *({"distance": 0.2 * 1.35**n} for n in range(17))]
         case "JP2" | "J2K":  # by PSNR
             return [{}, *({"level": level} for level in (60, 55, *range(52, 16, -2)))]
         case "PNG":  # level 3 takes half the time of the default, for a few per cent in size
