@@ -69,12 +69,20 @@ def _hidden(picture: Picture) -> np.ndarray | None:
     return None if picture.alpha is None or picture.is_opaque() else picture.alpha == 0
 
 
+def _glance(pixels: np.ndarray) -> np.ndarray:
+    height, width = pixels.shape[:2]
+    if max(height, width) >= 4 * _GLANCE and min(height, width) > 1:
+        # OpenCV halves ten times as fast as it averages by any other factor.
+        even = pixels[: height // 2 * 2, : width // 2 * 2]
+        return _glance(resize(even, (width // 2, height // 2)))
+    return resize(pixels, zoomed((width, height), min(1, _GLANCE / max(height, width))))
+
+
 def plain_damage(pixels: np.ndarray, networks: RepairNetworks) -> list[str]:
     """The kinds of repair that a glance shows the need for."""
     if halftone.screen_pitch(pixels):
         return ["halftone"]  # its dots would pass for dust
-    size = pixels.shape[1], pixels.shape[0]
-    small = resize(pixels, zoomed(size, min(1, _GLANCE / max(size))))
+    small = _glance(pixels)
     tones = fading.fresh_tones(small, networks.curves)
     moved = 0 if tones is None else abs(tones - np.linspace(0, 1, len(tones))[:, None]).mean()
     signs = {

@@ -49,7 +49,10 @@ def _spectra(windows: np.ndarray) -> np.ndarray:
     """The squared amplitude of each wave."""
     taper = np.outer(*[np.hanning(windows.shape[-1]).astype(np.float32)] * 2)
     centred = windows - windows.mean((-2, -1), keepdims=True)
-    return abs(np.fft.fft2(centred * (2 * taper / taper.sum()))) ** 2
+    squares = (centred * (2 * taper / taper.sum())).reshape(-1, *taper.shape)
+    # OpenCV's transform is seven times as fast as NumPy's.
+    waves = np.array([cv2.dft(square, flags=cv2.DFT_COMPLEX_OUTPUT) for square in squares])
+    return abs(waves.view(np.complex64).reshape(windows.shape)) ** 2
 
 
 def _by_ring(power: np.ndarray, share: float) -> np.ndarray:
