@@ -2,8 +2,9 @@
 
     python benchmarks/folder.py FOLDER [OPTION...]
 
-Every call of a network is noted and then repeated alone: on all cores, as a plain loop would run
-it, and on one core, whose time divided by the cores is the least possible. Start-up is left out.
+On several cores, every call of a network is noted and then repeated alone, as a plain loop would
+run it. With OMP_NUM_THREADS=1, the calls' processor time is taken within the run, so a busy machine
+does not matter. Start-up is left out.
 """
 
 import io
@@ -35,9 +36,11 @@ calls, examples = defaultdict(list), {}
 
 def noting(method):
     def noted(network, given, *rest):
-        calls[key := (method, tuple(given.shape))].append(1)
+        key, start = (method, tuple(given.shape)), time.thread_time()
         examples[key] = network, given, *(x for x in rest if not callable(x))  # without progress
-        return method(network, given, *rest)
+        result = method(network, given, *rest)
+        calls[key].append(time.thread_time() - start)
+        return result
 
     return noted
 
@@ -52,15 +55,14 @@ def restore(*arguments):
 
 
 @torch.inference_mode()
-def networks_alone(threads, clock):
+def networks_alone():
     """Calls of one shape take equally long, so up to three stand for all of them."""
-    torch.set_num_threads(threads)
     total = 0
     for (method, shape), every in calls.items():
-        start, repeats = clock(), min(3, len(every))
+        start, repeats = time.perf_counter(), min(3, len(every))
         for _ in range(repeats):
             method(*examples[method, shape])
-        total += (clock() - start) * len(every) / repeats
+        total += (time.perf_counter() - start) * len(every) / repeats
     return total
 
 
@@ -72,8 +74,8 @@ for owner, name in NETWORKS:
 cores, (seconds, busy, done) = torch.get_num_threads(), restore(*sys.argv[1:])
 print(f"{done}: {seconds:.1f} s, with {busy / seconds:.2f} of {cores} cores busy")
 if cores > 1:
-    plain = networks_alone(cores, time.perf_counter)
-    print(f"the networks on all cores: {plain:.1f} s; the folder takes {seconds / plain:.2f} times")
-alone = networks_alone(1, time.process_time)
-print(f"the networks on one core: {alone:.1f} s; the folder's processor time is {busy / alone:.2f}")
-print(f"  times that, and it takes {seconds * cores / alone:.2f} times the least possible")
+    plain = networks_alone()
+    print(f"the networks alone: {plain:.1f} s; the folder takes {seconds / plain:.2f} times that")
+else:
+    own = sum(map(sum, calls.values()))
+    print(f"processor time: {busy:.1f} s, which is {busy / own:.2f} times the networks' {own:.1f}")

@@ -1,6 +1,6 @@
 """The time of `--repair all` and of the background's network, each beside its yardstick.
 
-    python benchmarks/repair_speed.py PHOTO
+    python benchmarks/repair_speed.py PHOTO [--memory]
 
 The photograph is enlarged to a scan of 12 megapixels, which is then cracked and faded. GFPGAN and
 Real-ESRGAN are spandrel's plain networks, on random weights.
@@ -8,6 +8,7 @@ Real-ESRGAN are spandrel's plain networks, on random weights.
 
 import sys
 import tracemalloc
+from functools import partial
 
 import numpy as np
 import torch
@@ -35,10 +36,13 @@ print(f"GFPGAN, four faces: {4 * seconds_of(lambda: gfpgan(face), 1):.1f} s")
 
 scan = faded_dyes(cracked(resize(photo, (4000, 3000)), 4, rng), rng)
 for name, pixels in {"cracked and faded": scan, "and as dots": halftone(scan, 9, rng)}.items():
-    tracemalloc.start()
-    taken = seconds_of(lambda x=pixels: restorer.restore(x, 1, plan=Plan([]), repair="all"), 0)
-    print(f"--repair all, {name}: {taken:.1f} s, {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
-    tracemalloc.stop()
+    repair = partial(restorer.restore, pixels, 1, plan=Plan([]), repair="all")
+    print(f"--repair all, {name}: {seconds_of(repair, 0):.1f} s", flush=True)
+    if "--memory" in sys.argv:  # in a run of its own, since tracing slows it
+        tracemalloc.start()
+        repair()
+        print(f"  {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+        tracemalloc.stop()
 
 tile, esrgan = to_floats(resize(photo, (160, 160))), ESRGAN(in_nc=12, scale=4, shuffle_factor=2)
 theirs = seconds_of(lambda: esrgan(to_batch([tile]).contiguous()), 1)
