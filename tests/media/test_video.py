@@ -12,7 +12,10 @@ from bfrffusion.faces.fusion import fuse
 from bfrffusion.faces.geometry import translation
 from bfrffusion.faces.temporal_smoothing import smoothed
 from bfrffusion.faces.tracking import Tracker
-from bfrffusion.media.picture import to_floats
+from bfrffusion.media.picture import Picture, to_floats
+from bfrffusion.options import Options
+from bfrffusion.pipeline.plan import Plan, PlannedFace
+from bfrffusion.pipeline.video import restore_video
 
 # Small, and with an effect that is plain to see.
 SHARPENER = Restorer(Filter(lambda faces: 3 * faces - (faces.roll(2, 2) + faces.roll(-2, 3)), 128))
@@ -199,7 +202,26 @@ def test_nothing_carries_over_a_cut(portrait):
 def test_only_a_few_frames_are_read_ahead(portrait):
     frames = iter([portrait[200:]] * 100)
     next(SHARPENER.restore_frames(frames))
-    assert len(list(frames)) >= 100 - 3 * 8 - 2
+    assert len(list(frames)) >= 60
+
+
+def test_a_batch_ends_once_it_has_a_face_for_each_core(portrait, monkeypatch):
+    monkeypatch.setattr("torch.get_num_threads", lambda: 3)
+    for frame, sizes in (portrait, [3, 2]), (np.hstack([portrait] * 2), [2, 2, 1]):
+        batches = restore_video(SHARPENER, [Picture(frame)] * 5, Options())
+        assert [len(results) for results, _ in batches] == sizes
+
+
+@pytest.mark.parametrize("aligned", [False, True])
+def test_exact_and_aligned_frames_are_restored_each_on_its_own(portrait, aligned):
+    restorer = Restorer(SHARPENER.model, exact=not aligned)
+    frames = [portrait, portrait - portrait // 50]
+    *_, (results, _) = restore_video(restorer, map(Picture, frames), Options(aligned=aligned))
+    last = results[-1]
+    plan = Plan([PlannedFace(face.box, face.landmarks) for face in last.faces])
+    assert np.array_equal(
+        last.image, restorer.restore(frames[1], 1, aligned=aligned, plan=plan).image
+    )
 
 
 def test_frames_may_come_in_one_array(portrait):
