@@ -39,7 +39,7 @@ _DNXHR_BITS_A_PIXEL = {"dnxhr_lb": 0.7, "dnxhr_sq": 2.3, "dnxhr_hq": 3.5}
 _LOSSY = {
     "libvpx-vp9": {"crf": "20", "cpu-used": "4", "row-mt": "1"},
     # Under a ceiling on the rate, the threads of these two would make each run differ.
-    "libx264": {"crf": "16", "preset": "fast", "threads": "1"},
+    "libx264": {"crf": "16", "preset": "fast", "threads": "1", "forced-idr": "1"},
     "libx265": {"crf": "16", "preset": "fast", "x265-params": "const-vbv=1:frame-threads=1"},
     "mpeg2video": {"qmin": "2", "g": "15"},
     "wmv2": {"qmin": "2", "g": "250"},
@@ -51,7 +51,7 @@ _LOSSLESS = {
     "libx264rgb": {"qp": "0"},
     "libx265": {"x265-params": "lossless=1"},
 }
-# The rate's share and the buffer's add up to less than three times the input.
+# With the encoder's grant for key frames, these add up to less than three times the input.
 _RATE_SHARE, _BUFFER_SHARE = 2, 0.75
 # More would mark the stream with a level that players refuse.
 _MOST_RATE, _MOST_BUFFER = 240e6, 60e6

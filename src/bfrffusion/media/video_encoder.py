@@ -8,6 +8,7 @@ import av
 import numpy as np
 from av.container import OutputContainer
 from av.sidedata.sidedata import Type as SideData
+from av.video.frame import PictureType
 
 from bfrffusion.media.video_checkpoint import Checkpoint, Packet
 from bfrffusion.media.video_codecs import PARAMETER_NAMES, choose, settings
@@ -18,6 +19,8 @@ from bfrffusion.media.video_reading import Survey
 _FINEST_AVI_TICK = Fraction(1, 600)
 _SEGMENT = 250  # frames: x264's own distance between key frames, so that segments cost no space
 _FIRST_FILL = 0.75  # of the rate's buffer, as FFmpeg has it
+_KEY_FRAME_SHARE = 0.1  # of the rate, granted on top so that a segment's start is not starved
+_LOOKAHEAD = 30  # frames, in x264's fast preset
 
 
 class VideoEncoder:
@@ -50,6 +53,7 @@ class VideoEncoder:
         self._unused_times = deque[int]()
         """Those of frames, that no packet has had as its decoding time."""
         self._context: av.VideoCodecContext | None = None
+        self._last: av.VideoFrame | None = None
         self._options: dict[str, str] = {}
         self._reserve = 0.0
         """The bits in the rate's buffer."""
@@ -65,7 +69,7 @@ class VideoEncoder:
         made.pts = self.frames if self._counts_frames else time
         made.time_base = context.time_base
         self._times[made.pts] = time, duration
-        packets = self._timed(context.encode(made))
+        packets, self._last = self._timed(context.encode(made)), made
         if is_last := (self.frames + 1) % _SEGMENT == 0:
             packets += self._flushed()
         self._checkpoint.add_packets(self.frames, packets)
@@ -91,7 +95,18 @@ class VideoEncoder:
 
     def _flushed(self) -> list[Packet]:
         context, self._context = self._context, None
-        return self._timed(context.encode(None)) if context else []
+        if not context:
+            return []
+        packets = []
+        if self._coding.encoder == "libx264" and "bufsize" in self._options and self._last:
+            # x264 starves the last frames that it sees, to refill its buffer. So it sees copies
+            # of the last one, from a key frame on, whose packets are dropped.
+            for number in range(_LOOKAHEAD):
+                self._last.pts = self._next_time + number * (self._next_time - self._last_time)
+                self._last.pict_type = PictureType.NONE if number else PictureType.I
+                packets += context.encode(self._last)
+        packets += context.encode(None)
+        return self._timed(packets[: len(self._times)])
 
     def _timed(self, packets: list[av.Packet[Any]]) -> list[Packet]:
         timed = []
@@ -112,7 +127,8 @@ class VideoEncoder:
         while self._unused_times and self._unused_times[0] <= packet.dts:
             self._unused_times.popleft()
         if "bufsize" in self._options:
-            inflow = int(self._options["maxrate"]) * float(packet.duration * self._tick)
+            rate = (1 + _KEY_FRAME_SHARE) * int(self._options["maxrate"])
+            inflow = rate * float(packet.duration * self._tick)
             left = max(0, self._reserve - 8 * len(packet.data))
             self._reserve = min(left + inflow, int(self._options["bufsize"]))
 
