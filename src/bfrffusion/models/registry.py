@@ -242,6 +242,20 @@ _NETWORKS = [
         extra="eval",
     ),
     Network(
+        "siglip",
+        "judges the shapes of faces, in train compact-gpu",
+        "Apache 2.0",
+        HubFile(
+            "google/siglip-base-patch16-224",
+            "model.safetensors",
+            "2c63cb7d1f2e95ba501893cbb8faeb4ea9a3af295498d35097126228659c2af8",
+            "--set siglip=FILE",
+        ),
+        megabytes=813,
+        builder="training.semantic:Semantic",
+        extra="train",
+    ),
+    Network(
         "resnet50",
         "unreality, in evaluate",
         "Apache 2.0",

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,16 +14,17 @@ from bfrffusion.models.compact.network import Compact, CompactSettings
 from bfrffusion.models.compact.transformer import Dense
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.models.outside.perceptual import Perceptual
-from bfrffusion.training.discriminators import Balance, contest, discriminators
+from bfrffusion.training.discriminators import Balance, FeatureHead, contest, discriminators
 from bfrffusion.training.objective import RestorerObjective, require_settings, root_mean_square
 from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.run import trained_with
+from bfrffusion.training.semantic import Semantic
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
-from bfrffusion.training.views import views_of
+from bfrffusion.training.views import semantic_views, views_of
 
 _SLIGHT_ERROR, _SLIGHT_BONUS = 0.02, 2  # 0.02 is 34 dB
-_LEFT_ALONE, _FULLY_PUSHED = 0.012, 0.034  # an input's errors, between which the push fades in
+_LEFT_ALONE, _FULLY_PUSHED = 0.035, 0.1  # errors over contrast, between which the push fades in
 _COARSE_SHARE = 0.6  # of the pixel loss is on an 8 px average, which leaves texture free
 _PIXEL_PUSH = 0.25  # of the adversarial ratio
 _PLAIN_VIEW_WEIGHT = 4
@@ -64,14 +66,19 @@ class CompactObjective(RestorerObjective):
         weights |= {"eyes": recipe.eyes_and_mouth, "mouth": recipe.eyes_and_mouth / 2}
         self.shares = {name: w / sum(weights.values()) for name, w in weights.items() if w}
         self.discriminators = nn.ModuleDict({name: discriminators() for name in self.views})
+        self.semantic_views = semantic_views(recipe.model.side) if recipe.semantic_weight else {}
+        if self.semantic_views:
+            self.semantic = Semantic(recipe.siglip)
+            for name in self.semantic_views:
+                self.discriminators[name] = nn.ModuleList(map(FeatureHead, self.semantic.widths))
         source = recipe.start_from and locate_model(recipe.start_from)
         if source and (carried := trained_with(source, "discriminators")):
-            self.discriminators.load_state_dict(carried)
+            self.discriminators.load_state_dict(carried, strict=False)  # the views may differ
         self.to(memory_format=torch.channels_last)
-        self._estimate, self._judge = self.model.estimate, self._judge_view
-        if recipe.compile:
-            self._estimate = torch.compile(self._estimate, dynamic=False)
-            self._judge = torch.compile(self._judge, dynamic=False)
+        prepared: Any = partial(torch.compile, dynamic=False) if recipe.compile else partial
+        self._estimate, self._judge_look, self._judge_shape = map(
+            prepared, (self.model.estimate, self._look_losses, self._shape_losses)
+        )
 
     def players(self) -> list[nn.Module]:
         return [self.model, self.discriminators]
@@ -96,10 +103,8 @@ class CompactObjective(RestorerObjective):
         recipe, device = self.recipe, batch.input.device
         generators = batch.generators()
         # These go to a GPU first, since a copy would wait for all the work that is queued there.
-        corners = {
-            name: self.views[name].corners(recipe.model.side, generators).to(device)
-            for name in self.shares
-        }
+        views = {name: self.views[name] for name in self.shares} | self.semantic_views
+        corners = {n: v.corners(recipe.model.side, generators).to(device) for n, v in views.items()}
         noise = normal(self.model.noise_shape, batch.generators(device))
         both = recipe.model.both_views and progress >= recipe.both_views_from
         restored, clean = (self.model if both else self._estimate)(batch.input, noise), batch.target
@@ -118,17 +123,36 @@ class CompactObjective(RestorerObjective):
 
         # New discriminators know nothing yet, and a good face must stay as it is.
         ready = min(1, (progress - recipe.perceptual_from + 1e-9) / (recipe.warm_up_until + 1e-9))
-        need = ((damage - _LEFT_ALONE) / (_FULLY_PUSHED - _LEFT_ALONE)).clamp(0, 1)
+        contrast = clean.mean(1).std((1, 2)) + 1e-3  # a faded print's errors are small, but plain
+        need = ((damage / contrast - _LEFT_ALONE) / (_FULLY_PUSHED - _LEFT_ALONE)).clamp(0, 1)
         ratios = recipe.adversarial_ratio * ready * need
         judged = [
-            share * self._judge(name, restored, clean, corners[name], weights, ratios)
+            share * self._judge_look(name, restored, clean, corners[name], weights, ratios)
             for name, share in self.shares.items()
         ]
         lpips, adversarial, discriminator = torch.stack(judged).sum(0)
         terms["loss"] = terms["loss"] + recipe.lpips_weight * lpips + adversarial + discriminator
-        return terms | {"lpips": lpips, "adversarial": adversarial, "discriminator": discriminator}
+        terms |= {"lpips": lpips, "adversarial": adversarial, "discriminator": discriminator}
+        if self.semantic_views:
+            judged = [
+                self._judge_shape(name, restored, clean, corners[name], ratios)
+                for name in self.semantic_views
+            ]
+            semantic, fooling, erring = torch.stack(judged).mean(0)
+            terms["loss"] = terms["loss"] + recipe.semantic_weight * semantic + fooling + erring
+            terms |= {"semantic": semantic, "semantic_discriminator": erring}
+        return terms
 
-    def _judge_view(
+    def _shape_losses(
+        self, name: str, restored: Tensor, clean: Tensor, corners: Tensor, ratios: Tensor
+    ) -> Tensor:
+        """The distance in SigLIP's features, the adversarial loss and the discriminators' loss."""
+        view = self.semantic_views[name]
+        fakes, truths = (self.semantic.features(view.cut(x, corners)) for x in (restored, clean))
+        kept, judged = zip(*(Balance.apply(layer, ratios) for layer in fakes), strict=True)
+        return self._contests(name, self.semantic.distance(kept, truths).mean(), judged, truths)
+
+    def _look_losses(
         self,
         name: str,
         restored: Tensor,
@@ -146,9 +170,14 @@ class CompactObjective(RestorerObjective):
         (first, *deeper), truths = self.perceptual.features(fake), self.perceptual.features(real)
         kept, judged = zip(*(Balance.apply(layer, ratios) for layer in deeper), strict=True)
         lpips = (weights * self.perceptual.distance([first, *kept], truths)).mean()
+        return self._contests(name, lpips, [pushed, *judged], [real, *truths[1:]])
+
+    def _contests(
+        self, name: str, distance: Tensor, fakes: Sequence[Tensor], reals: Sequence[Tensor]
+    ) -> Tensor:
         heads: Sequence[nn.Module] = self.discriminators[name]  # type: ignore[assignment]
-        players = zip(heads, [pushed, *judged], [real, *truths[1:]], strict=True)
-        return torch.cat([lpips[None], torch.stack([contest(*each) for each in players]).mean(0)])
+        losses = [contest(*each) for each in zip(heads, fakes, reals, strict=True)]
+        return torch.cat([distance[None], torch.stack(losses).mean(0)])
 
     def score(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
         return super().score(restored, clean) | {"lpips": self.perceptual(restored, clean)}

@@ -39,7 +39,7 @@ def _leaky(inputs: int, outputs: int, stride: int) -> list[nn.Module]:
 
 
 class FeatureHead(nn.Module):
-    """Judges one layer of VGG. With its position map, it knows where an iris belongs."""
+    """Judges one layer of a frozen network. Its position map tells where an iris belongs."""
 
     def __init__(self, width: int) -> None:
         super().__init__()

@@ -109,18 +109,18 @@ class CompactRecipe(RestorerRecipe):
     decay_from: Share = 0.5
     ema: Decay = 0.995
     mix: dict[str, NonNegativeFloat] = {
-        "clean": 0.03,
-        "mild": 0.1,
-        "paper": 0.27,
-        "severe": 0.12,
+        "clean": 0.04,
+        "mild": 0.08,
+        "paper": 0.25,
+        "severe": 0.11,
         "small": 0.06,
         "scan": 0.1,
-        "grainy": 0.04,
+        "grainy": 0.05,
         "shaken": 0.02,
-        "reposted": 0.05,
+        "reposted": 0.07,
         "tiny": 0.14,
-        "video": 0.04,
-        "halftone": 0.03,
+        "video": 0.06,
+        "halftone": 0.02,
     }
     monochrome: Share = 0.15
     misaligned: Share = 0.6
@@ -136,11 +136,13 @@ class CompactRecipe(RestorerRecipe):
     both_views_from: Share = 0.8
     pixel_weight: NonNegativeFloat = 1.6
     lpips_weight: NonNegativeFloat = 0.5
+    semantic_weight: NonNegativeFloat = 0
     eyes_and_mouth: NonNegativeFloat = 4
     adversarial_ratio: NonNegativeFloat = 1.5
     discriminator_rate: PositiveFloat = 1e-3
     compile: bool = False
     vgg: str | None = None
+    siglip: str | None = None
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -48,13 +49,23 @@ class View:
         return F.avg_pool2d(crops, self.shrink) if self.shrink > 1 else crops
 
 
+def _size(zoom: float, height: int, width: int) -> tuple[int, int]:
+    return max(_SMALLEST, round(zoom * height)), max(_SMALLEST, round(zoom * width))
+
+
+def semantic_views(side: int) -> dict[str, View]:
+    """For SigLIP, which takes 224 px: the head, and both eyes with the nose and the teeth."""
+    zoom = side / TEMPLATE_SIDE
+    return {
+        "head": View(_size(zoom, 448, 448), ((264 * zoom, side / 2),), 12 * zoom, shrink=2),
+        "features": View(_size(zoom, 224, 224), ((296 * zoom, side / 2),), 8 * zoom),
+    }
+
+
 def views_of(side: int, patch: int) -> dict[str, View]:
     """People look at the eyes and the mouth, and only the whole face shows a wrong shape."""
     zoom, middle = side / TEMPLATE_SIDE, (side / 2, side / 2)
-
-    def size(height: int, width: int) -> tuple[int, int]:
-        return max(_SMALLEST, round(zoom * height)), max(_SMALLEST, round(zoom * width))
-
+    size = partial(_size, zoom)
     left, right, _, *lips = ((zoom * y, zoom * x) for x, y in TEMPLATE.tolist())
     mouth = (lips[0][0] + 8 * zoom, side / 2)
     return {

@@ -1,0 +1,86 @@
+"""SigLIP's picture encoder (Zhai et al., 2023), whose features tell what a face's parts are.
+
+VGG sees a hundred pixels of texture. Attention sees whether two eyes match, and where a rim runs.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from safetensors import SafetensorError, safe_open
+from torch import Tensor, nn
+from transformers import SiglipVisionConfig
+from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer, SiglipVisionEmbeddings
+
+from bfrffusion.errors import ModelError
+from bfrffusion.models.registry import REGISTRY
+
+_SIZES: dict[str, Any] = {"hidden_size": 768, "intermediate_size": 3072}
+_TAPS = 2, 5, 8  # layers done; the later ones describe a picture's subject rather than its look
+_LONGEST = 1.5  # of a patch's gradient, in medians
+
+
+class _Evened(torch.autograd.Function):
+    """Cuts the few huge gradients, of patches in which the network keeps notes on the whole."""
+
+    @staticmethod
+    def forward(ctx: Any, tokens: Tensor) -> Tensor:
+        return tokens.clone()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+        lengths = torch.linalg.vector_norm(gradient, dim=2, keepdim=True, dtype=torch.float32)
+        factors = _LONGEST * lengths.median(1, keepdim=True).values / (lengths + 1e-20)
+        return gradient * factors.clamp(max=1).to(gradient.dtype)
+
+
+def _detached(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
+    return output.detach()
+
+
+class Semantic(nn.Module):
+    """The first layers of google/siglip-base-patch16-224, frozen."""
+
+    def __init__(self, siglip_file: str | Path | None = None) -> None:
+        super().__init__()
+        config = SiglipVisionConfig(**_SIZES)
+        config._attn_implementation = "sdpa"
+        self.side, self.widths = config.image_size, (config.hidden_size,) * len(_TAPS)
+        self.embeddings = SiglipVisionEmbeddings(config)
+        self.layers = nn.ModuleList(SiglipEncoderLayer(config) for _ in range(max(_TAPS)))
+        path = REGISTRY["siglip"].locate(siglip_file)
+        names = {
+            n: f"vision_model.{n.replace('layers', 'encoder.layers')}" for n in self.state_dict()
+        }
+        try:
+            with safe_open(path, "pt") as file:
+                self.load_state_dict({ours: file.get_tensor(its) for ours, its in names.items()})
+        except (SafetensorError, RuntimeError) as error:
+            raise ModelError(f"{path} is not siglip-base-patch16-224 in safetensors.") from error
+        self.requires_grad_(False)
+        # A gradient through the attention's weights changes with every shift of the picture.
+        for name, layer in self.named_modules():
+            if name.endswith(("q_proj", "k_proj")):
+                layer.register_forward_hook(_detached)
+
+    def features(self, pictures: Tensor) -> list[Tensor]:
+        """Maps of unit-length vectors for `(batch, 3, height, width)` RGB in [0, 1]."""
+        if pictures.shape[2:] != (self.side, self.side):
+            pictures = F.interpolate(pictures, (self.side, self.side), mode="bilinear")
+        tokens, maps = self.embeddings(2 * pictures - 1), []
+        cells = self.side // self.embeddings.patch_size
+        for done, layer in enumerate(self.layers, 1):
+            tokens = layer(_Evened.apply(tokens), None)
+            if done in _TAPS:
+                # The layer's own norm shrinks a few channels that would drown all the others.
+                unit = F.normalize(layer.get_submodule("layer_norm2")(tokens), dim=2)
+                maps.append(unit.unflatten(1, (cells, cells)).permute(0, 3, 1, 2))
+        return maps
+
+    @staticmethod
+    def distance(first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
+        """The mean cosine distance, `(batch,)`, between two sets of `features`."""
+        terms = [(a - b).square().sum(1).mean((1, 2)) for a, b in zip(first, second, strict=True)]
+        return torch.stack(terms).mean(0) / 2
