@@ -33,6 +33,7 @@ _FREE_KEYS = {
     "log_every",
     "micro_batch_size",
     "remember_latents",
+    "siglip",
     "validate_every",
     "vgg",
     "workers",

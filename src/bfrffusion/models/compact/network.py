@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from bfrffusion.models.base import FaceModel, starting_noise, zeroed
 from bfrffusion.models.compact import bands
 from bfrffusion.models.compact.transformer import HEAD_SIZE, Transformer
+from bfrffusion.models.outside.fast_layers import use_fast_layers
 from bfrffusion.options import Sampling
 from bfrffusion.progress import Progress
 
@@ -144,6 +145,8 @@ class Compact(FaceModel):
         # The weights stay float32: only convolutions may round, never the picture itself.
         self._convolution_dtype = dtype
         self.to(device, torch.float32, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if device.type == "cpu" and dtype == torch.float32:
+            use_fast_layers(self)
         return self
 
     def _restore(self, faces: Tensor, sampling: Sampling, progress: Progress) -> Tensor:
@@ -192,8 +195,7 @@ class Compact(FaceModel):
             x = self.decoder[2 * level + 1](self.decoder[2 * level](x, damage), damage)
         x = x * (1 + self.gain(damage)[..., None, None])
         octaves, derivatives = (
-            _enlarge(gains(x).float().contiguous(), CELL)
-            for gains in (self.octaves, self.derivatives)
+            _enlarge(gains(x).float(), CELL) for gains in (self.octaves, self.derivatives)
         )
         faces = faces.contiguous()  # with three channels, planes are faster
         faces = faces + bands.weighted_octaves(faces, octaves) + self._join(self.head(x).float())
