@@ -11,6 +11,7 @@ from helpers import files_in
 from PIL import Image
 
 from bfrffusion.cli.console import say
+from bfrffusion.models import loading
 from bfrffusion.models.compact.network import Compact
 
 
@@ -169,6 +170,19 @@ def test_a_files_name_cannot_steer_the_terminal(cli, album):
         cli("restore", "\x1b[2J\n.png", "-o", "out").err
         == "\\x1b[2J\\n.png: no such file or folder.\n"
     )
+
+
+def test_a_network_is_read_only_when_a_picture_needs_it(cli, album, monkeypatch):
+    def read_for(*options):
+        read.clear()
+        assert cli("restore", "album/collar.jpg", *options).status == 0
+        return [name for name in read if name in ("background", "repair")]
+
+    read, real = [], loading.read_weights
+    monkeypatch.setattr(loading, "read_weights", lambda path: read.append(path.stem) or real(path))
+    assert read_for("-o", "same") == ["repair"]  # for the hint
+    assert read_for("-o", "same") == []
+    assert read_for("-o", "larger", "--scale", 2) == ["background", "repair"]
 
 
 @pytest.mark.parametrize(

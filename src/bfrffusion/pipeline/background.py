@@ -19,8 +19,8 @@ from bfrffusion.progress import Progress
 
 _SMALL_PICTURE = 2000  # pixels on the longer side, below which the default scale is 2
 _LARGEST_RESULT = 500_000_000  # pixels
-# A tile's side and its context, which is computed and thrown away, in pixels of the input.
-_TILES, _LIGHT_TILES = (256, 32), (400, 24)
+_TILE, _LIGHT_TILE = 256, 400  # pixels of the input
+_CONTEXT = 32  # computed and thrown away; with 24, seams differ by up to six levels
 
 
 def default_scale(picture: Picture, gains_detail: bool) -> int:
@@ -86,7 +86,7 @@ def enlarge_background(
             canvas[region] = to_integers(mixed, canvas.dtype)
 
     light = is_light(upscaler)
-    pieces = tiles(picture.pixels.shape, *(_LIGHT_TILES if light else _TILES))
+    pieces = tiles(picture.pixels.shape, _LIGHT_TILE if light else _TILE, _CONTEXT)
     map_cores(enlarge, pieces, progress, light)
     return background
 
