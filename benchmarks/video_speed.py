@@ -4,6 +4,7 @@
 
 The job is the command without its imports: loading, decoding, tracking, restoring and encoding.
 Without a clip it takes one of 1280 x 720 with one face. The network is timed before and after it.
+With OMP_NUM_THREADS=1 it is also timed within the job, which other load disturbs less.
 """
 
 import argparse
@@ -39,8 +40,9 @@ def network_alone(faces=10):
 
 
 def counted(model, faces, *rest, restore=FaceModel.restore):
-    passes.append(len(faces))
-    return restore(model, faces, *rest)
+    start, restored = time.thread_time(), restore(model, faces, *rest)
+    passes.append(time.thread_time() - start)
+    return restored
 
 
 parser = argparse.ArgumentParser(description=__doc__)
@@ -56,6 +58,8 @@ with tempfile.TemporaryDirectory() as scratch:
     with patch.object(FaceModel, "restore", counted), suppress(SystemExit):
         main(["restore", str(clip), "-o", f"{scratch}/out", "--device", "cpu"])
     job = clocks() - start
-alone = sum(passes) * (before + network_alone()) / 2
+alone = len(passes) * (before + network_alone()) / 2
 for name, whole, network in zip(("By the clock", "Processor time"), job, alone, strict=True):
     print(f"{name}: {whole:.1f} s, the network {network:.1f} s, {whole / network:.2f} times")
+if torch.get_num_threads() == 1:
+    print(f"Processor time, beside the network within the job: {job[1] / sum(passes):.2f} times")

@@ -133,6 +133,16 @@ def test_segments_share_one_allowance_of_bits(tmp_path):
     assert made < 3 * given + 10 * 800  # x264 writes its settings into each segment
 
 
+def test_a_checkpoint_gives_back_a_change_in_any_part_of_a_frame(tmp_path):
+    before, other = np.random.default_rng(0).integers(65536, size=(2, 300, 301, 3), dtype=np.uint16)
+    patched = before.copy()
+    patched[170:190, 250:] = other[170:190, 250:]
+    afters = before, before.copy(), patched
+    with open_checkpoint(tmp_path / "checkpoint", "key") as checkpoint:
+        checkpoint.add_pictures([(before, after) for after in afters], {})
+        assert np.array_equal([checkpoint.picture(number, before) for number in range(3)], afters)
+
+
 def test_a_damaged_checkpoint_is_dropped(tmp_path):
     source = clip(tmp_path / "a.mp4", pan(6))
     (stored := tmp_path / "checkpoint").write_text("not a database")

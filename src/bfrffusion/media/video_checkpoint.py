@@ -20,11 +20,12 @@ import cv2
 import numpy as np
 
 from bfrffusion.errors import PictureError, UsageError
+from bfrffusion.media.video_colour import changed_region
 
 State = dict[str, Any]
 """What JSON can hold, and arrays. It must not change once it is handed over."""
 
-_SAVE_SECONDS = 2
+_SAVE_SECONDS = 4
 _CHECKED_AND_FAST: dict[int, int] = {
     zstd.CompressionParameter.checksum_flag: 1,
     zstd.CompressionParameter.compression_level: 1,
@@ -76,8 +77,13 @@ class Checkpoint:
         (change,) = self._database.execute(query, [frame]).fetchone()
         if change is None:
             return before
-        up, down = np.load(io.BytesIO(zstd.decompress(change)))
-        return cv2.subtract(cv2.add(_stretched(before, up), up), down)
+        file = io.BytesIO(zstd.decompress(change))
+        (width, height, top, left), up, down = (np.load(file) for _ in range(3))
+        after = _stretched(before, (width, height)).copy()
+        if up.size:
+            part = after[top : top + len(up), left : left + up.shape[1]]
+            part[:] = cv2.subtract(cv2.add(part, up), down)
+        return after
 
     def add_packets(self, frame: int, packets: Sequence[Packet]) -> None:
         """Those that the encoder gave when it took this frame."""
@@ -145,16 +151,20 @@ def _create(path: Path, key: str) -> None:
 
 
 def _difference(before: np.ndarray, after: np.ndarray) -> bytes:
-    """It is mostly zeros, which take no space."""
-    before = _stretched(before, after)
-    np.save(file := io.BytesIO(), [cv2.subtract(after, before), cv2.subtract(before, after)])
+    """The size, and the changed region's corner and what it gained and lost."""
+    before = _stretched(before, size := (after.shape[1], len(after)))
+    rows, columns = region = changed_region(before, after)
+    old, new, file = before[region], after[region], io.BytesIO()
+    common = np.minimum(old, new)
+    for array in np.array([*size, rows.start, columns.start]), new - common, old - common:
+        np.save(file, array)
     return zstd.compress(file.getbuffer(), options=_CHECKED_AND_FAST)
 
 
-def _stretched(pixels: np.ndarray, like: np.ndarray) -> np.ndarray:
-    if pixels.shape == like.shape:
+def _stretched(pixels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    if pixels.shape[1::-1] == size:
         return pixels
-    return cv2.resize(pixels, like.shape[1::-1], interpolation=cv2.INTER_LINEAR_EXACT)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR_EXACT)
 
 
 def _packed(state: State) -> bytes:

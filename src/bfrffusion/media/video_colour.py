@@ -68,7 +68,7 @@ class Converter:
             _planes(made), _planes(self._coded(self._direct, frame)), strict=True
         ):
             plane[:] = true
-        rows, columns = region = _changed_region(old, new)
+        rows, columns = region = changed_region(old, new)
         if not old[region].size:
             return made
         olds = _planes(self._coded(self._back, _frame_of(old[region])))
@@ -120,14 +120,16 @@ def _frame_of(pixels: np.ndarray) -> av.VideoFrame:
     return av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout)
 
 
-def _changed_region(old: np.ndarray, new: np.ndarray) -> tuple[slice, slice]:
+def changed_region(old: np.ndarray, new: np.ndarray) -> tuple[slice, slice]:
     """In whole blocks, so that its size seldom changes and the converters keep their tables."""
 
     def span(start: int, length: int) -> slice:
         first, last = max(0, start - _MARGIN) // _BLOCK, (start + length + _MARGIN) // _BLOCK
         return slice(first * _BLOCK, (last + 1) * _BLOCK if length else 0)
 
-    left, top, width, height = cv2.boundingRect((old != new).view(np.uint8).reshape(len(old), -1))
+    left, top, width, height = cv2.boundingRect(
+        np.ascontiguousarray(old != new).view(np.uint8).reshape(len(old), -1)
+    )
     return span(top, height), span(left // 3, (width + 2) // 3)
 
 
