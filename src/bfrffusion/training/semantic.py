@@ -18,6 +18,7 @@ from bfrffusion.errors import ModelError
 from bfrffusion.models.registry import REGISTRY
 
 _SIZES: dict[str, Any] = {"hidden_size": 768, "intermediate_size": 3072}
+_SIDE, _CELLS = 224, 14
 _TAPS = 2, 5, 8  # layers done; the later ones describe a picture's subject rather than its look
 _LONGEST = 1.5  # of a patch's gradient, in medians
 
@@ -47,7 +48,7 @@ class Semantic(nn.Module):
         super().__init__()
         config = SiglipVisionConfig(**_SIZES)
         config._attn_implementation = "sdpa"
-        self.side, self.widths = config.image_size, (config.hidden_size,) * len(_TAPS)
+        self.widths = (config.hidden_size,) * len(_TAPS)
         self.embeddings = SiglipVisionEmbeddings(config)
         self.layers = nn.ModuleList(SiglipEncoderLayer(config) for _ in range(max(_TAPS)))
         path = REGISTRY["siglip"].locate(siglip_file)
@@ -67,16 +68,15 @@ class Semantic(nn.Module):
 
     def features(self, pictures: Tensor) -> list[Tensor]:
         """Maps of unit-length vectors for `(batch, 3, height, width)` RGB in [0, 1]."""
-        if pictures.shape[2:] != (self.side, self.side):
-            pictures = F.interpolate(pictures, (self.side, self.side), mode="bilinear")
+        if pictures.shape[2:] != (_SIDE, _SIDE):
+            pictures = F.interpolate(pictures, (_SIDE, _SIDE), mode="bilinear")
         tokens, maps = self.embeddings(2 * pictures - 1), []
-        cells = self.side // self.embeddings.patch_size
         for done, layer in enumerate(self.layers, 1):
             tokens = layer(_Evened.apply(tokens), None)
             if done in _TAPS:
                 # The layer's own norm shrinks a few channels that would drown all the others.
                 unit = F.normalize(layer.get_submodule("layer_norm2")(tokens), dim=2)
-                maps.append(unit.unflatten(1, (cells, cells)).permute(0, 3, 1, 2))
+                maps.append(unit.unflatten(1, (_CELLS, _CELLS)).permute(0, 3, 1, 2))
         return maps
 
     @staticmethod
