@@ -2,8 +2,7 @@
 
     python benchmarks/paper_fast.py MODEL FACES    (FACES are clean and aligned, and held out)
 
-Each face is damaged as in the paper. MODEL may be the authors' checkpoint; for a model from
-`paper_small.py`, add `--groups 8`.
+Each face is damaged as in the paper. MODEL may be the authors' checkpoint, or from `paper_small.py`.
 """
 
 import argparse
@@ -24,12 +23,6 @@ from bfrffusion.options import Sampling
 from bfrffusion.training.objective import psnr
 
 
-def regroup(model, groups):
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.GroupNorm):
-            layer.num_groups = groups
-
-
 def anchored(restored, damaged):
     """As `restore` gives them without `--exact`."""
     faces = np.stack([*map(anchor_colours, to_arrays(restored), to_arrays(damaged))])
@@ -45,22 +38,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model")
     parser.add_argument("faces", type=Path)
-    parser.add_argument("--groups", type=int, help="of every GroupNorm")
     options = parser.parse_args()
 
     tune_allocator()
     device, model = choose_device(), load_model(options.model)
-    if options.groups:
-        regroup(model, options.groups)
     model, lpips = model.place(device, torch.float32), Perceptual().to(device)
     examples = split_folder(options.faces, 0).training
     pairs, scores = FacePairs(examples, model.side, {"paper": 1}), defaultdict(list)
-    for numbers in np.array_split(range(len(examples)), -(-len(examples) // 4)):
+    batch, agreement = max(1, (256 // model.side) ** 2), []
+    for numbers in np.array_split(range(len(examples)), -(-len(examples) // batch)):
         damaged, clean, _ = pairs[numbers.tolist()].on(device)
         results, truth = {"input": damaged}, lpips.features(clean)
         for name, sampling in {"50 steps": Sampling(), "fast": Sampling(fast=True)}.items():
             results[f"{name}, exact"] = model.restore(damaged, sampling)
             results[name] = anchored(results[f"{name}, exact"], damaged)
+        agreement += psnr(results["fast, exact"], results["50 steps, exact"]).tolist()
         for name, faces in results.items():
             distances = lpips.distance(lpips.features(faces), truth)
             scores[name].append(torch.stack([psnr(faces, clean), distances]))
@@ -73,6 +65,7 @@ def main():
             row += f"; a change of {with_error(decibels - before)} dB"
             row += f" and {with_error(100 * (distances - farther) / farther.mean())}%"
         print(row)
+    print(f"fast lies {np.mean(agreement):.1f} dB from 50 steps, and {min(agreement):.1f} at worst")
 
 
 if __name__ == "__main__":

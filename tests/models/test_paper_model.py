@@ -203,6 +203,13 @@ def test_any_step_count_runs_that_many_steps_and_converges(sampler, steps):
     assert gaussian_error(sampling) < 5 / steps
 
 
+def test_fast_beats_as_many_even_steps_and_starts_where_the_default_does():
+    fast = Sampling(fast=True)
+    steps = time_steps(fast)
+    assert (len(steps), steps[0]) == (5, time_steps(Sampling())[0])
+    assert gaussian_error(fast) < gaussian_error(Sampling(steps=5, sampler="dpm++")) / 2
+
+
 def test_dpm_solver_is_nearer_than_ddim_in_few_steps():
     assert gaussian_error(Sampling(steps=20, sampler="dpm++")) < gaussian_error(Sampling(steps=20))
 

@@ -9,7 +9,8 @@ from torch import Tensor
 from bfrffusion.options import Sampling
 
 TRAINING_STEPS = 1000
-_FAST_STEPS = 981, 750, 550, 370, 210, 80
+# They start where the default does, and were chosen to end nearest to its 50 steps.
+_FAST_STEPS = 981, 640, 360, 160, 40
 
 Noise = Mapping[str, Any]
 """A noise schedule, and what the network predicts, in diffusers' words."""
