@@ -2,7 +2,7 @@
 
     python benchmarks/paper_fast.py MODEL FACES    (FACES are clean and aligned, and held out)
 
-Each face is damaged as in the paper. MODEL may be the authors' checkpoint, or from `paper_small.py`.
+Each face is damaged as in the paper. MODEL is the authors' checkpoint, or from `paper_small.py`.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from bfrffusion.training.objective import psnr
 
 def anchored(restored, damaged):
     """As `restore` gives them without `--exact`."""
-    faces = np.stack([*map(anchor_colours, to_arrays(restored), to_arrays(damaged))])
+    faces = np.stack([*map(anchor_colours, to_arrays(restored), to_arrays(damaged), strict=True)])
     return torch.from_numpy(faces).movedim(-1, 1).to(restored)
 
 
