@@ -234,7 +234,7 @@ def test_a_model_shows_its_terms_and_a_failed_download_loses_nothing(page, model
     expect(page.locator("#terms")).to_contain_text(RESTORERS["gfpgan"].terms)
     expect_states(page, "1 face")
     page.get_by_role("button", name="Get it from its makers").click()
-    expect(page.locator("#status")).to_contain_text(re.compile("Could not download .*GFPGANv1.4"))
+    expect(page.locator("#status")).to_contain_text("The model gfpgan could not be downloaded")
     assert download(page) == before
     button(page, "Undo").click()
     expect_states(page, "1 face")

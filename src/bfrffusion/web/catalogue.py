@@ -75,6 +75,6 @@ class Catalogue:
             # The cause names the server's own folders, which are none of a visitor's business.
             logging.getLogger("bfrffusion").warning("%s cannot be loaded: %s", name, error)
             self._failures[name] = ModelError(
-                f"{name} could not be downloaded or loaded. The server's terminal says why."
+                f"The model {name} could not be downloaded or loaded; the server's log says why."
             )
         on_loaded()
