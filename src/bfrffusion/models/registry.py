@@ -243,7 +243,7 @@ _NETWORKS = [
     ),
     Network(
         "siglip",
-        "judges the shapes of faces, in train compact-gpu",
+        "judges the shapes of faces, in train compact",
         "Apache 2.0",
         HubFile(
             "google/siglip-base-patch16-224",

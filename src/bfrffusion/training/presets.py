@@ -31,8 +31,6 @@ _ON_A_GPU: dict[str, Any] = {
     "batch_size": 32,
     "learning_rate": 1e-3,
     "pixel_weight": 1.3,
-    "semantic_weight": 0.25,
-    "adversarial_ratio": 2.2,
     "compile": True,
     "warm_up_until": 0.02,
     "decay_from": 0.4,
