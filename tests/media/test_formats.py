@@ -233,7 +233,7 @@ def test_pngsuite_survives_the_command(cli, shared, tmp_path):
 
 def test_every_orientation_displays_upright_at_scale_2(cli, shared, tmp_path):
     paths = sorted((shared / "formats/orientation").glob("*.jpg"))
-    assert cli("restore", *paths, "-o", tmp_path, "--scale", 2).status == 0
+    assert cli("restore", *paths, "-o", tmp_path, "--scale", 2, "--upscaler", "bicubic").status == 0
     for path in paths:
         shown = [
             cv2.resize(cv2.imread(p), (60, 40), interpolation=cv2.INTER_AREA)

@@ -315,7 +315,9 @@ def test_a_model_that_cannot_be_had_is_reported_and_tried_again(
     with monkeypatch.context() as patch:
         patch.setattr(catalogue, "load_model", unreachable)
         client.edit("a", model="compact")
-        assert client.settled("a")["message"].startswith("compact could not be downloaded")
+        assert client.settled("a")["message"].startswith(
+            "The model compact could not be downloaded"
+        )
         assert b"secret" not in client.ask("GET", "album").body
         assert "/secret/cache" in caplog.text
     assert client.ask("GET", "photos/a/file").body == first
