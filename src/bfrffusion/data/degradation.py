@@ -252,6 +252,22 @@ PRESETS = {
         screen=(3.5, 13),
     ),
 }
+_COPY = Preset(
+    sigma=(0.2, 1.8),
+    scale=(1, 3.5),
+    noise=(0, 2),
+    quality=(55, 100),
+    sharpening=(-0.8, 1.3),
+    reposted=True,
+)
+_DENOISED = 0.3  # of the copies
+
+
+def copied(face: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A damaged face, scanned or saved once more, which smears its noise and its blocks."""
+    if rng.random() < _DENOISED:  # as phones do it, leaving waxy skin between hard edges
+        face = cv2.bilateralFilter(face, 7, rng.uniform(10, 50), 3)
+    return _COPY.draw(rng).apply_to_any_size(face, rng)
 
 
 def degrade(face: np.ndarray, preset: str, rng: np.random.Generator) -> np.ndarray:

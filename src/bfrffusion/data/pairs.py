@@ -8,7 +8,7 @@ import numpy as np
 
 from bfrffusion.data import variations
 from bfrffusion.data.cracks import cracked
-from bfrffusion.data.degradation import DAMAGE_SIDE, degrade
+from bfrffusion.data.degradation import CLEAN, DAMAGE_SIDE, copied, degrade
 from bfrffusion.data.split import Example
 from bfrffusion.data.stream import PairStream
 from bfrffusion.media.picture import resize
@@ -25,7 +25,7 @@ VARIATIONS: dict[str, tuple[Variation, float]] = {
     "monochrome": (variations.monochrome, 0.35),  # a scanner adds its colour noise to a grey print
 }
 """Each, and how often it comes before the damage."""
-SHARES = *VARIATIONS, "scratched"
+SHARES = *VARIATIONS, "scratched", "copied"
 _GREY_HALFTONES = 0.6
 
 
@@ -61,6 +61,8 @@ class FacePairs(PairStream):
             damaged = degrade(damaged, kind, rng)
             if kind == "halftone":  # as restoring does before the model sees a face
                 damaged = descreened_face(damaged)
+            elif kind != CLEAN and (share := self.shares.get("copied")) and rng.random() < share:
+                damaged = copied(damaged, rng)
         pictures = [damaged, clean]
         for variation in after:
             pictures = variation(pictures, rng)

@@ -102,9 +102,12 @@ class CompactObjective(RestorerObjective):
     def forward(self, batch: Batch, progress: float) -> dict[str, Tensor]:
         recipe, device = self.recipe, batch.input.device
         generators = batch.generators()
-        # These go to a GPU first, since a copy would wait for all the work that is queued there.
         views = {name: self.views[name] for name in self.shares} | self.semantic_views
-        corners = {n: v.corners(recipe.model.side, generators).to(device) for n, v in views.items()}
+        queued = device.type == "cuda"  # a plain copy would wait for all the work that is there
+        corners = {
+            name: view.corners(recipe.model.side, generators).to(device, non_blocking=queued)
+            for name, view in views.items()
+        }
         noise = normal(self.model.noise_shape, batch.generators(device))
         both = recipe.model.both_views and progress >= recipe.both_views_from
         restored, clean = (self.model if both else self._estimate)(batch.input, noise), batch.target

@@ -12,7 +12,7 @@ from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.trainer import Trainer
 
 _FIRST_WEIGHT = 0.024  # the default of `adversarial_weight`
-_THEN_ABSENT = {"recoloured": 0, "scratched": 0}
+_THEN_ABSENT = {"recoloured": 0, "scratched": 0, "copied": 0}
 
 
 def with_adversarial_ratio(values: dict[str, Any]) -> dict[str, Any]:

@@ -77,6 +77,7 @@ class RestorerRecipe(Recipe):
     faded: Share = 0
     recoloured: Share = 0
     scratched: Share = 0
+    copied: Share = 0
     balance_skin_tones: bool = False
     repeats: dict[str, PositiveInt] = {}
 
@@ -129,6 +130,7 @@ class CompactRecipe(RestorerRecipe):
     faded: Share = 0.06
     recoloured: Share = 0.6
     scratched: Share = 0.08
+    copied: Share = 0.3
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
     patch: Annotated[int, Field(ge=32)] = 128
