@@ -159,6 +159,18 @@ def test_a_scratch_is_on_the_input_alone(tmp_path):
     assert 0.001 < marked.min() < marked.max() < 0.2
 
 
+def test_a_copy_adds_damage_but_never_to_a_clean_face(tmp_path, astronaut):
+    Image.fromarray(astronaut).save(file := tmp_path / "face.png")
+
+    def errors(kind, copied):
+        batch = FacePairs([Example(file)], 512, {kind: 1}, {"copied": copied})[range(6)]
+        assert np.array_equal(batch.target[0].sum(1), astronaut.sum(1))  # mirrored or not
+        return (batch.input.float() - batch.target).square().mean()
+
+    assert errors("clean", 1) == 0
+    assert errors("mild", 1) > 1.5 * errors("mild", 0)
+
+
 @pytest.mark.parametrize("tone", [60, 128, 200])
 def test_a_halftone_keeps_its_tone_at_the_given_pitch(tone):
     dots = halftone(np.full((256, 256, 3), tone, np.uint8), 8, np.random.default_rng(tone))

@@ -3,13 +3,13 @@
 import pickle
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError, safe_open
-from torch import Tensor
+from torch import Tensor, nn
 
 from bfrffusion.errors import ModelError
 from bfrffusion.models.pickles import OLD_FORMAT, unpickle
@@ -41,6 +41,18 @@ def read_weights(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:
     if start.lstrip().lower().startswith((b"<!doctype", b"<html")):
         raise ModelError("this is a web page, not the model; download it again in a browser.")
     raise ModelError("this is neither a safetensors file nor a PyTorch checkpoint.")
+
+
+def load_published(
+    network: nn.Module, path: Path, title: str, stored_name: Callable[[str], str] = str
+) -> None:
+    """Fill a network from its makers' safetensors file, which may hold more, by other names."""
+    try:
+        with safe_open(path, "pt") as file:
+            weights = {name: file.get_tensor(stored_name(name)) for name in network.state_dict()}
+        network.load_state_dict(weights)
+    except (SafetensorError, RuntimeError) as error:
+        raise ModelError(f"{path} is not {title} in safetensors.") from error
 
 
 def read_texts(path: Path) -> dict[str, str]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import torch
@@ -14,11 +13,11 @@ from bfrffusion.models.compact.network import Compact, CompactSettings
 from bfrffusion.models.compact.transformer import Dense
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.models.outside.perceptual import Perceptual
+from bfrffusion.models.registry import REGISTRY
 from bfrffusion.training.discriminators import Balance, FeatureHead, contest, discriminators
 from bfrffusion.training.objective import RestorerObjective, require_settings, root_mean_square
 from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.run import trained_with
-from bfrffusion.training.semantic import Semantic
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
 from bfrffusion.training.views import semantic_views, views_of
@@ -68,17 +67,17 @@ class CompactObjective(RestorerObjective):
         self.discriminators = nn.ModuleDict({name: discriminators() for name in self.views})
         self.semantic_views = semantic_views(recipe.model.side) if recipe.semantic_weight else {}
         if self.semantic_views:
-            self.semantic = Semantic(recipe.siglip)
+            self.semantic = REGISTRY["siglip"].resolve()(recipe.siglip)
             for name in self.semantic_views:
                 self.discriminators[name] = nn.ModuleList(map(FeatureHead, self.semantic.widths))
         source = recipe.start_from and locate_model(recipe.start_from)
         if source and (carried := trained_with(source, "discriminators")):
             self.discriminators.load_state_dict(carried, strict=False)  # the views may differ
         self.to(memory_format=torch.channels_last)
-        prepared: Any = partial(torch.compile, dynamic=False) if recipe.compile else partial
-        self._estimate, self._judge_look, self._judge_shape = map(
-            prepared, (self.model.estimate, self._look_losses, self._shape_losses)
-        )
+        passes: list[Any] = [self.model.estimate, self._look_losses, self._shape_losses]
+        if recipe.compile:
+            passes = [torch.compile(each, dynamic=False) for each in passes]
+        self._estimate, self._judge_look, self._judge_shape = passes
 
     def players(self) -> list[nn.Module]:
         return [self.model, self.discriminators]

@@ -9,13 +9,12 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 from transformers import SiglipVisionConfig
 from transformers.models.siglip.modeling_siglip import SiglipEncoderLayer, SiglipVisionEmbeddings
 
-from bfrffusion.errors import ModelError
 from bfrffusion.models.registry import REGISTRY
+from bfrffusion.models.weight_files import load_published
 
 _SIZES: dict[str, Any] = {"hidden_size": 768, "intermediate_size": 3072}
 _SIDE, _CELLS = 224, 14
@@ -41,6 +40,10 @@ def _detached(layer: nn.Module, inputs: object, output: Tensor) -> Tensor:
     return output.detach()
 
 
+def _stored_name(name: str) -> str:
+    return f"vision_model.{name.replace('layers', 'encoder.layers')}"
+
+
 class Semantic(nn.Module):
     """The first layers of google/siglip-base-patch16-224, frozen."""
 
@@ -52,14 +55,7 @@ class Semantic(nn.Module):
         self.embeddings = SiglipVisionEmbeddings(config)
         self.layers = nn.ModuleList(SiglipEncoderLayer(config) for _ in range(max(_TAPS)))
         path = REGISTRY["siglip"].locate(siglip_file)
-        names = {
-            n: f"vision_model.{n.replace('layers', 'encoder.layers')}" for n in self.state_dict()
-        }
-        try:
-            with safe_open(path, "pt") as file:
-                self.load_state_dict({ours: file.get_tensor(its) for ours, its in names.items()})
-        except (SafetensorError, RuntimeError) as error:
-            raise ModelError(f"{path} is not siglip-base-patch16-224 in safetensors.") from error
+        load_published(self, path, "siglip-base-patch16-224", _stored_name)
         self.requires_grad_(False)
         # A gradient through the attention's weights changes with every shift of the picture.
         for name, layer in self.named_modules():

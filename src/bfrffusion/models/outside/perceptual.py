@@ -8,13 +8,12 @@ from typing import Any
 import lpips
 import torch
 import torch.nn.functional as F
-from safetensors import SafetensorError, safe_open
 from torch import Tensor, nn
 
-from bfrffusion.errors import ModelError
 from bfrffusion.models.outside.winograd import FrozenConvolution
 from bfrffusion.models.pickles import read_pickled
 from bfrffusion.models.registry import REGISTRY
+from bfrffusion.models.weight_files import load_published
 
 
 class _UnitLength(torch.autograd.Function):
@@ -43,6 +42,11 @@ def _calibrated_lpips() -> Any:
     return whole
 
 
+def _stored_name(name: str) -> str:
+    """lpips groups the layers into slices, but keeps torchvision's numbers."""
+    return f"features.{name.partition('.')[2]}"
+
+
 class Perceptual(nn.Module):
     """The `lpips` package's network and calibration, with the VGG weights taken from the hub."""
 
@@ -53,17 +57,7 @@ class Perceptual(nn.Module):
         whole = _calibrated_lpips()
         self.scaling, self.vgg, self.calibration = whole.scaling_layer, whole.net, whole.lins
         path = REGISTRY["vgg16"].locate(vgg_file)
-        # lpips groups the layers into slices, but keeps torchvision's numbers.
-        names = {name: f"features.{name.partition('.')[2]}" for name in self.vgg.state_dict()}
-        try:
-            with safe_open(path, "pt") as file:
-                self.vgg.load_state_dict(
-                    {ours: file.get_tensor(its) for ours, its in names.items()}
-                )
-        except (SafetensorError, RuntimeError) as error:
-            raise ModelError(
-                f"{path} is not VGG-16 in safetensors, with torchvision's names."
-            ) from error
+        load_published(self.vgg, path, "torchvision's VGG-16", _stored_name)
         self.requires_grad_(False)
         for part in self.vgg.children():
             for name, layer in part.named_children():
