@@ -20,11 +20,13 @@ from bfrffusion.training.recipes import CompactRecipe
 from bfrffusion.training.run import trained_with
 from bfrffusion.training.smoothing import smooth_gradients
 from bfrffusion.training.soap import Soap
+from bfrffusion.training.texture import texture_distance
 from bfrffusion.training.views import semantic_views, views_of
 
 _SLIGHT_ERROR, _SLIGHT_BONUS = 0.02, 2  # 0.02 is 34 dB
 _LEFT_ALONE, _FULLY_PUSHED = 0.035, 0.1  # errors over contrast, between which the push fades in
 _COARSE_SHARE = 0.6  # of the pixel loss is on an 8 px average, which leaves texture free
+_TYPICAL_DAMAGE, _LEAST_CAUTION = 0.05, 0.4  # 0.05 is 26 dB
 _PIXEL_PUSH = 0.25  # of the adversarial ratio
 _PLAIN_VIEW_WEIGHT = 4
 _PER_FACE_RATE = 0.3  # such a layer sees one example in a face, and the others hundreds
@@ -63,6 +65,10 @@ class CompactObjective(RestorerObjective):
         self.views = views_of(recipe.model.side, recipe.patch)
         weights = dict.fromkeys(self.views, float(_PLAIN_VIEW_WEIGHT))
         weights |= {"eyes": recipe.eyes_and_mouth, "mouth": recipe.eyes_and_mouth / 2}
+        if recipe.finest_only:  # the layers that are left cannot move a shape
+            weights["face"] = 0
+            self.model.requires_grad_(False)
+            self.model.finest_layers().requires_grad_(True)
         self.shares = {name: w / sum(weights.values()) for name, w in weights.items() if w}
         self.discriminators = nn.ModuleDict({name: discriminators() for name in self.views})
         self.semantic_views = semantic_views(recipe.model.side) if recipe.semantic_weight else {}
@@ -118,7 +124,8 @@ class CompactObjective(RestorerObjective):
         # changes the person, than on a nearly clean one, which lacks only texture.
         errors = restored - clean
         fine, coarse = map(root_mean_square, (errors, F.avg_pool2d(errors, 8, 4)))
-        pixel = (weights * fine.lerp(coarse, _COARSE_SHARE)).mean()
+        caution = (damage / _TYPICAL_DAMAGE).clamp(min=_LEAST_CAUTION) ** recipe.caution
+        pixel = (weights * caution * fine.lerp(coarse, _COARSE_SHARE)).mean()
         terms = {"loss": recipe.pixel_weight * pixel, "pixel": pixel}
         if progress < recipe.perceptual_from:
             return terms
@@ -132,9 +139,11 @@ class CompactObjective(RestorerObjective):
             share * self._judge_look(name, restored, clean, corners[name], weights, ratios)
             for name, share in self.shares.items()
         ]
-        lpips, adversarial, discriminator = torch.stack(judged).sum(0)
-        terms["loss"] = terms["loss"] + recipe.lpips_weight * lpips + adversarial + discriminator
-        terms |= {"lpips": lpips, "adversarial": adversarial, "discriminator": discriminator}
+        lpips, texture, adversarial, discriminator = torch.stack(judged).sum(0)
+        look = recipe.lpips_weight * lpips + recipe.texture_weight * texture
+        terms["loss"] = terms["loss"] + look + adversarial + discriminator
+        terms |= {"lpips": lpips, "texture": texture}
+        terms |= {"adversarial": adversarial, "discriminator": discriminator}
         if self.semantic_views:
             judged = [
                 self._judge_shape(name, restored, clean, corners[name], ratios)
@@ -152,7 +161,8 @@ class CompactObjective(RestorerObjective):
         view = self.semantic_views[name]
         fakes, truths = (self.semantic.features(view.cut(x, corners)) for x in (restored, clean))
         kept, judged = zip(*(Balance.apply(layer, ratios) for layer in fakes), strict=True)
-        return self._contests(name, self.semantic.distance(kept, truths).mean(), judged, truths)
+        distance = self.semantic.distance(kept, truths).mean()
+        return torch.stack([distance, *self._contests(name, judged, truths)])
 
     def _look_losses(
         self,
@@ -163,23 +173,24 @@ class CompactObjective(RestorerObjective):
         weights: Tensor,
         ratios: Tensor,
     ) -> Tensor:
-        """LPIPS, the adversarial loss and the discriminators' loss."""
+        """LPIPS, the texture distance, the adversarial loss and the discriminators' loss."""
         fake, real = (self.views[name].cut(faces, corners) for faces in (restored, clean))
         weights, ratios = (
             x[:, None].expand(corners.shape[:2]).flatten() for x in (weights, ratios)
         )
         fake, pushed = Balance.apply(fake, _PIXEL_PUSH * ratios)
-        (first, *deeper), truths = self.perceptual.features(fake), self.perceptual.features(real)
+        activations = [self.perceptual.activations(each) for each in (fake, real)]
+        texture = (weights * texture_distance(*activations)).mean()
+        (first, *deeper), truths = map(self.perceptual.normalised, activations)
         kept, judged = zip(*(Balance.apply(layer, ratios) for layer in deeper), strict=True)
         lpips = (weights * self.perceptual.distance([first, *kept], truths)).mean()
-        return self._contests(name, lpips, [pushed, *judged], [real, *truths[1:]])
+        contests = self._contests(name, [pushed, *judged], [real, *truths[1:]])
+        return torch.stack([lpips, texture, *contests])
 
-    def _contests(
-        self, name: str, distance: Tensor, fakes: Sequence[Tensor], reals: Sequence[Tensor]
-    ) -> Tensor:
+    def _contests(self, name: str, fakes: Sequence[Tensor], reals: Sequence[Tensor]) -> Tensor:
         heads: Sequence[nn.Module] = self.discriminators[name]  # type: ignore[assignment]
         losses = [contest(*each) for each in zip(heads, fakes, reals, strict=True)]
-        return torch.cat([distance[None], torch.stack(losses).mean(0)])
+        return torch.stack(losses).mean(0)
 
     def score(self, restored: Tensor, clean: Tensor) -> dict[str, Tensor]:
         return super().score(restored, clean) | {"lpips": self.perceptual(restored, clean)}

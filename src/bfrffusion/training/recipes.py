@@ -133,11 +133,14 @@ class CompactRecipe(RestorerRecipe):
     copied: Share = 0.3
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
+    finest_only: bool = False
     patch: Annotated[int, Field(ge=32)] = 128
     perceptual_from: Share = 0.25
     both_views_from: Share = 0.8
     pixel_weight: NonNegativeFloat = 1.6
+    caution: NonNegativeFloat = 0
     lpips_weight: NonNegativeFloat = 0.5
+    texture_weight: NonNegativeFloat = 0
     semantic_weight: NonNegativeFloat = 0
     eyes_and_mouth: NonNegativeFloat = 4
     adversarial_ratio: NonNegativeFloat = 1.5

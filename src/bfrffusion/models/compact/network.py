@@ -141,6 +141,11 @@ class Compact(FaceModel):
         """The noise that one face needs."""
         return _NOISE_CHANNELS, self.side // CELL, self.side // CELL
 
+    def finest_layers(self) -> nn.Module:
+        """The decoder's last two levels and its outputs, which draw the texture."""
+        outputs = self.noise, self.gain, self.head, self.octaves, self.derivatives
+        return nn.ModuleList([*self.decoder[:4], self.up[0], *outputs])
+
     def place(self, device: torch.device, dtype: torch.dtype) -> Self:
         # The weights stay float32: only convolutions may round, never the picture itself.
         self._convolution_dtype = dtype

@@ -64,12 +64,18 @@ class Perceptual(nn.Module):
                 if isinstance(layer, nn.Conv2d):
                     setattr(part, name, FrozenConvolution(layer))
 
+    def activations(self, pictures: Tensor) -> list[Tensor]:
+        """Five maps for `(batch, 3, height, width)` RGB in [0, 1]."""
+        scaled = self.scaling(2 * pictures - 1)
+        return list(self.vgg(scaled.contiguous(memory_format=torch.channels_last)))
+
+    @staticmethod
+    def normalised(activations: Sequence[Tensor]) -> list[Tensor]:
+        return [_UnitLength.apply(each) for each in activations]
+
     def features(self, pictures: Tensor) -> list[Tensor]:
-        """Five maps of unit-length vectors for `(batch, 3, height, width)` RGB in [0, 1]."""
-        maps = self.vgg(
-            self.scaling(2 * pictures - 1).contiguous(memory_format=torch.channels_last)
-        )
-        return [_UnitLength.apply(each) for each in maps]
+        """The activations as unit-length vectors, which LPIPS compares."""
+        return self.normalised(self.activations(pictures))
 
     def distance(self, first: Sequence[Tensor], second: Sequence[Tensor]) -> Tensor:
         """LPIPS, `(batch,)`, between two sets of `features`."""
