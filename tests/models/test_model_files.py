@@ -76,9 +76,7 @@ def test_a_file_carries_its_settings_and_version(tmp_path):
         assert json.loads(file.metadata()["bfrffusion"]) == {
             "format": 1,
             "kind": "compact",
-            "settings": {"side": 64, "widths": [8, 8, 16], "damage_width": 4}
-            | {"transformer_layers": 0, "transformer_width": 320}
-            | {"shape_blocks": 0, "both_views": True},
+            "settings": {"side": 64, "widths": [8, 8, 16], "damage_width": 4, "both_views": True},
         }
     loaded = load_model(path).place(CPU, torch.float32)
     assert loaded.settings == SMALL

@@ -49,7 +49,7 @@ def test_another_network_is_refused(vgg):
 
 
 def test_it_trains_the_model_and_its_own_discriminators(published, vgg):
-    small = ["model.side=64", "model.widths=[8, 8, 8]", "model.transformer_layers=0", "patch=32"]
+    small = ["model.side=64", "model.widths=[8, 8, 8]", "patch=32"]
     small += [f"vgg={vgg}", f"siglip={published[1]}", "pixel_weight=0", "lpips_weight=0"]
     objective = CompactObjective(load_recipe("compact", [*small, "semantic_weight=1"]))
     objective(Batch(*torch.rand(2, 1, 3, 64, 64), [0]), 1)["loss"].backward()

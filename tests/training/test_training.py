@@ -23,13 +23,13 @@ from bfrffusion.training.compact import CompactObjective
 from bfrffusion.training.discriminators import Balance
 from bfrffusion.training.distributed import make_accelerator
 from bfrffusion.training.presets import load_recipe
+from bfrffusion.training.texture import texture_distance
 from bfrffusion.training.trainer import Trainer
 
 
 @pytest.fixture(scope="module")
 def small(vgg):
     model = ["model.side=64", "model.widths=[8, 8, 8]", "patch=32", f"vgg={vgg}"]
-    model += ["model.transformer_layers=1", "model.transformer_width=32", "model.shape_blocks=1"]
     run = ["steps=8", "batch_size=2", "checkpoint_every=2", "log_every=1", "validation_faces=2"]
     return [*model, *run, "model_dtype=float32", "mixed_precision=false"]
 
@@ -323,19 +323,47 @@ def test_the_next_run_takes_over_the_discriminators(train, small, tmp_path):
         assert torch.equal(objective.get_parameter(name), saved[name]) == carried
 
 
-def test_a_grown_model_starts_as_the_smaller_one(small, tmp_path):
-    old = awakened(Compact(CompactSettings(side=64, widths=(8, 8, 8), both_views=False)))
+def test_a_trained_model_may_change_its_views_but_not_its_sizes(small, tmp_path):
+    old = awakened(Compact(CompactSettings(side=64, widths=(8, 8, 8), both_views=True)))
     save_model(old, file := tmp_path / "old.safetensors")
-    grown = CompactObjective(load_recipe("compact", [*small, f"start_from={file}"])).model
+    model = CompactObjective(load_recipe("compact", [*small, f"start_from={file}"])).model
     face, noise = torch.rand(1, 3, 64, 64), torch.randn(1, *old.noise_shape)
-    assert (grown.settings.transformer_layers, len(grown.shape)) == (1, 1)
-    torch.testing.assert_close(grown(face, noise), old(face, noise))
-
-    save_model(grown, file)
-    with pytest.raises(UsageError, match="transformer_layers=1"):  # shrinking would lose weights
+    torch.testing.assert_close(model(face, noise), old.estimate(face, noise))
+    with pytest.raises(UsageError, match="damage_width=64"):
         CompactObjective(
-            load_recipe("compact", [*small, f"start_from={file}", "model.transformer_layers=0"])
+            load_recipe("compact", [*small, f"start_from={file}", "model.damage_width=8"])
         )
+
+
+def test_finest_only_leaves_the_encoder_as_it_is(faces, small):
+    recipe = load_recipe("compact", [*small, "finest_only=true", "perceptual_from=0"])
+    objective = CompactObjective(recipe)
+    model = awakened(objective.model)
+    before = {name: weight.clone() for name, weight in model.named_parameters()}
+    Trainer(objective, recipe, make_accelerator(recipe)).step([(batch_of(faces, "paper"), 1)], 1, 0)
+    moved = {n.split(".")[0] for n, w in model.named_parameters() if not torch.equal(w, before[n])}
+    assert moved == {"decoder", "up", "noise", "gain", "head", "octaves", "derivatives"}
+
+
+@pytest.mark.parametrize(("error", "factor"), [(0.025, 0.25), (0.1, 4)])
+def test_caution_holds_a_badly_damaged_face_more_firmly(faces, small, error, factor):
+    clean = batch_of(faces, "clean")
+    plain, cautious = (
+        CompactObjective(load_recipe("compact", [*small, f"caution={power}"]))(
+            clean._replace(input=clean.input + error), 0
+        )["pixel"].item()
+        for power in (0, 2)
+    )
+    assert cautious == pytest.approx(factor * plain, rel=0.01)
+
+
+def test_texture_distance_minds_faint_detail_more_than_shifted_detail(vgg):
+    perceptual, detail = Perceptual(vgg), torch.rand(1, 3, 64, 64) - 0.5
+    clean, shifted, faint = (
+        perceptual.activations(0.5 + each) for each in (detail, detail.roll(5, 3), detail / 2)
+    )
+    assert texture_distance(clean, clean) == 0
+    assert texture_distance(faint, clean) > 2 * texture_distance(shifted, clean)
 
 
 def test_repeats_show_matching_faces_more_often(faces, small):

@@ -79,7 +79,7 @@ _NETWORKS = [
         BundledFile(
             _BUNDLED,
             "compact.safetensors",
-            "3a6cd7a5e99a0a63c2b1f5df80d7a6d3d5037f9fe6caf324dec963cbed9f7ecd",
+            "44b86c0d282e57222749b58bbb92e567a65851c14dbfe17cb57bf12453bc480f",
         ),
         builder="models.compact.network:Compact",
         option="--model",

@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from bfrffusion.data.stream import Batch, normal
 from bfrffusion.models.compact.network import Compact, CompactSettings
-from bfrffusion.models.compact.transformer import Dense
 from bfrffusion.models.loading import load_model_of, locate_model
 from bfrffusion.models.outside.perceptual import Perceptual
 from bfrffusion.models.registry import REGISTRY
@@ -33,20 +32,13 @@ _PER_FACE_RATE = 0.3  # such a layer sees one example in a face, and the others 
 
 
 def _starting_model(settings: CompactSettings, start_from: str | None) -> Compact:
-    """A trained model may grow, since new layers change nothing until they are trained."""
+    """A trained model may go on with one view or with both."""
     model = Compact(settings)
     if start_from:
         trained = load_model_of(Compact, start_from)
-        own = trained.settings
-        grown = replace(
-            own,
-            transformer_layers=max(own.transformer_layers, settings.transformer_layers),
-            transformer_width=(own if own.transformer_layers else settings).transformer_width,
-            shape_blocks=max(own.shape_blocks, settings.shape_blocks),
-            both_views=settings.both_views,
-        )
-        require_settings(start_from, own if grown != settings else grown, settings)
-        model.load_state_dict(trained.state_dict(), strict=False)
+        held = replace(trained.settings, both_views=settings.both_views)
+        require_settings(start_from, held, settings)
+        model.load_state_dict(trained.state_dict())
     return model
 
 
@@ -91,8 +83,8 @@ class CompactObjective(RestorerObjective):
     def optimizers(self) -> list[torch.optim.Optimizer]:
         rate = self.recipe.learning_rate
         per_place, per_face = (
-            [layer.weight for layer in self.model.modules() if type(layer) in kinds]
-            for kinds in ([nn.Conv2d, Dense], [nn.Linear])
+            [layer.weight for layer in self.model.modules() if isinstance(layer, kind)]
+            for kind in (nn.Conv2d, nn.Linear)
         )
         taken = {id(weight) for weight in per_place + per_face}
         rest = [weight for weight in self.model.parameters() if id(weight) not in taken]

@@ -1,4 +1,4 @@
-"""`compact`: a U-Net that is told how damaged its input is, with a transformer at its base."""
+"""`compact`: a U-Net that is told how damaged its input is."""
 
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from bfrffusion.models.base import FaceModel, starting_noise, zeroed
 from bfrffusion.models.compact import bands
-from bfrffusion.models.compact.transformer import HEAD_SIZE, Transformer
 from bfrffusion.models.outside.fast_layers import use_fast_layers
 from bfrffusion.options import Sampling
 from bfrffusion.progress import Progress
@@ -30,10 +29,6 @@ class CompactSettings:
     side: int = 512
     widths: tuple[int, ...] = (48, 96, 160, 224)
     damage_width: int = 64
-    transformer_layers: int = 0
-    transformer_width: int = 320
-    shape_blocks: int = 0
-    """Further blocks of the decoder, at the level above the transformer's."""
     both_views: bool = True
     """Average with a pass over the mirror image, which lowers the error and blurs texture."""
 
@@ -41,10 +36,6 @@ class CompactSettings:
         object.__setattr__(self, "widths", tuple(self.widths))  # JSON gives a list
         if len(self.widths) <= _POSITION_LEVEL or min(*self.widths, self.damage_width) < 1:
             raise ValueError("widths needs three or more levels, and every width must be positive")
-        if min(self.transformer_layers, self.shape_blocks) < 0:
-            raise ValueError("transformer_layers and shape_blocks cannot be negative")
-        if self.transformer_width < 1 or self.transformer_width % HEAD_SIZE:
-            raise ValueError(f"transformer_width must be a multiple of {HEAD_SIZE}")
         if self.side < 64 or self.side % self.stride:
             raise ValueError(f"side must be a multiple of {self.stride}, and at least 64")
 
@@ -54,7 +45,7 @@ class CompactSettings:
         return CELL << (len(self.widths) - 1)
 
 
-BUNDLED = CompactSettings(transformer_layers=6, shape_blocks=1, both_views=False)
+BUNDLED = CompactSettings(both_views=False)
 
 
 def _enlarge(x: Tensor, factor: int) -> Tensor:
@@ -130,11 +121,6 @@ class Compact(FaceModel):
         self.octaves = zeroed(nn.Conv2d(widths[0], bands.OCTAVES, 1))
         self.derivatives = zeroed(nn.Conv2d(widths[0], bands.DERIVATIVES, 1))
         self.weighted_derivatives = bands.WeightedDerivatives()
-        self.shape = nn.ModuleList(Block(widths[-2], damage) for _ in range(settings.shape_blocks))
-        self.transformer = None
-        if layers := settings.transformer_layers:
-            cells, width = settings.side // settings.stride, settings.transformer_width
-            self.transformer = Transformer(widths[-2:], cells, damage, width, layers)
 
     @property
     def noise_shape(self) -> tuple[int, int, int]:
@@ -189,12 +175,7 @@ class Compact(FaceModel):
         damage = damage + self.survey(torch.cat([_log_strengths(each) for each in skips], 1))
         x = self.middle(x, damage)
         for level in reversed(range(len(self.up))):
-            coarse, x = x, _enlarge(self.up[level](x), 2) + skips[level]
-            if level == len(self.up) - 1:
-                if self.transformer:
-                    x = x + self.transformer(skips[level], coarse, damage).to(x.dtype)
-                for block in self.shape:
-                    x = block(x, damage)
+            x = _enlarge(self.up[level](x), 2) + skips[level]
             if level == 0:
                 x = x + self.noise(noise)
             x = self.decoder[2 * level + 1](self.decoder[2 * level](x, damage), damage)
