@@ -32,7 +32,7 @@ def steps_for(format: str, storage: Storage) -> list[Step]:
         case "AVIF":  # speed 8 takes a third of the default's time, for 3% in size
             return [{"quality": q, "subsampling": "4:4:4", "speed": 8} for q in _QUALITIES]
         case "HEIF":  # its scale is x265's, on which 80 is as fine as JPEG's 95
-            quick = {"preset": "ultrafast"}  # a sixth of the default's time, for 7% in size
+            quick = {"preset": "ultrafast"}  # a sixth of the default's time, for 10 to 30% in size
             return [{"quality": q, "enc_params": quick} for q in range(80, 0, -4)]
         case "WEBP":
             efforts: list[Step] = [{"method": 0, "quality": 20}, {"method": 4}]
