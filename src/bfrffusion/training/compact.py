@@ -23,12 +23,11 @@ from bfrffusion.training.texture import texture_distance
 from bfrffusion.training.views import semantic_views, views_of
 
 _SLIGHT_ERROR, _SLIGHT_BONUS = 0.02, 2  # 0.02 is 34 dB
-_LEFT_ALONE, _FULLY_PUSHED = 0.035, 0.1  # errors over contrast, between which the push fades in
+_LEFT_ALONE, _FULLY_PUSHED = 0.07, 0.17  # errors over contrast, between which the push fades in
 _COARSE_SHARE = 0.6  # of the pixel loss is on an 8 px average, which leaves texture free
 _TYPICAL_DAMAGE, _LEAST_CAUTION = 0.05, 0.4  # 0.05 is 26 dB
 _PIXEL_PUSH = 0.25  # of the adversarial ratio
 _PLAIN_VIEW_WEIGHT = 4
-_PER_FACE_RATE = 0.3  # such a layer sees one example in a face, and the others hundreds
 
 
 def _starting_model(settings: CompactSettings, start_from: str | None) -> Compact:
@@ -88,10 +87,10 @@ class CompactObjective(RestorerObjective):
         )
         taken = {id(weight) for weight in per_place + per_face}
         rest = [weight for weight in self.model.parameters() if id(weight) not in taken]
-        slower: dict[str, Any] = {"params": per_face, "lr": _PER_FACE_RATE * rate}
+        modulating: dict[str, Any] = {"params": per_face, "lr": self.recipe.modulation_rate * rate}
         heads = self.discriminators.parameters()
         return [
-            Soap([{"params": per_place}, slower], rate, self.recipe.weight_decay),
+            Soap([{"params": per_place}, modulating], rate, self.recipe.weight_decay),
             torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
             torch.optim.AdamW(heads, self.recipe.discriminator_rate, (0.5, 0.99), fused=True),
         ]
@@ -127,8 +126,9 @@ class CompactObjective(RestorerObjective):
         contrast = clean.mean(1).std((1, 2)) + 1e-3  # a faded print's errors are small, but plain
         need = ((damage / contrast - _LEFT_ALONE) / (_FULLY_PUSHED - _LEFT_ALONE)).clamp(0, 1)
         ratios = recipe.adversarial_ratio * ready * need
+        factors = torch.stack([weights, weights * need, ratios])
         judged = [
-            share * self._judge_look(name, restored, clean, corners[name], weights, ratios)
+            share * self._judge_look(name, restored, clean, corners[name], factors)
             for name, share in self.shares.items()
         ]
         lpips, texture, adversarial, discriminator = torch.stack(judged).sum(0)
@@ -157,22 +157,17 @@ class CompactObjective(RestorerObjective):
         return torch.stack([distance, *self._contests(name, judged, truths)])
 
     def _look_losses(
-        self,
-        name: str,
-        restored: Tensor,
-        clean: Tensor,
-        corners: Tensor,
-        weights: Tensor,
-        ratios: Tensor,
+        self, name: str, restored: Tensor, clean: Tensor, corners: Tensor, factors: Tensor
     ) -> Tensor:
-        """LPIPS, the texture distance, the adversarial loss and the discriminators' loss."""
+        """LPIPS, the texture distance, the adversarial loss and the discriminators' loss.
+
+        `factors` has a row for each of the first three, and a column for each face.
+        """
         fake, real = (self.views[name].cut(faces, corners) for faces in (restored, clean))
-        weights, ratios = (
-            x[:, None].expand(corners.shape[:2]).flatten() for x in (weights, ratios)
-        )
+        weights, needs, ratios = factors.repeat_interleave(corners.shape[1], 1)
         fake, pushed = Balance.apply(fake, _PIXEL_PUSH * ratios)
         activations = [self.perceptual.activations(each) for each in (fake, real)]
-        texture = (weights * texture_distance(*activations)).mean()
+        texture = (needs * texture_distance(*activations)).mean()
         (first, *deeper), truths = map(self.perceptual.normalised, activations)
         kept, judged = zip(*(Balance.apply(layer, ratios) for layer in deeper), strict=True)
         lpips = (weights * self.perceptual.distance([first, *kept], truths)).mean()

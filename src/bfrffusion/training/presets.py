@@ -39,6 +39,21 @@ _ON_A_GPU: dict[str, Any] = {
     "checkpoint_every": 1000,
     "log_every": 100,
 }
+_FOR_TEXTURE: dict[str, Any] = {
+    "start_from": "compact",
+    "finest_only": True,
+    "perceptual_from": 0,
+    "steps": 1400,
+    "learning_rate": 2e-4,
+    "pixel_weight": 6.5,
+    "modulation_rate": 2,
+    "caution": 0.5,
+    "texture_weight": 1,
+    "adversarial_ratio": 1.8,
+    "lettered": 0.1,
+    "warm_up_until": 0.01,
+    "decay_from": 0.4,
+}
 _SMALL: dict[str, Any] = {
     "steps": 5000,
     "batch_size": 16,
@@ -59,6 +74,7 @@ _SMALL_CONTROL = {"base": "", "steps": 4000, "noise_bias": 3}
 PRESETS: dict[str, tuple[type[Recipe], dict[str, Any]]] = {
     "compact": (recipes.CompactRecipe, {}),
     "compact-gpu": (recipes.CompactRecipe, _ON_A_GPU),
+    "compact-texture": (recipes.CompactRecipe, _FOR_TEXTURE),
     "detector": (recipes.DetectorRecipe, {}),
     "repair": (recipes.RepairRecipe, {}),
     "background": (recipes.BackgroundRecipe, {}),
