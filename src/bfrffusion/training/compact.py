@@ -28,6 +28,7 @@ _COARSE_SHARE = 0.6  # of the pixel loss is on an 8 px average, which leaves tex
 _TYPICAL_DAMAGE, _LEAST_CAUTION = 0.05, 0.4  # 0.05 is 26 dB
 _PIXEL_PUSH = 0.25  # of the adversarial ratio
 _PLAIN_VIEW_WEIGHT = 4
+_PER_FACE_RATE = 0.3  # such a layer sees one example in a face, and the others hundreds
 
 
 def _starting_model(settings: CompactSettings, start_from: str | None) -> Compact:
@@ -87,10 +88,10 @@ class CompactObjective(RestorerObjective):
         )
         taken = {id(weight) for weight in per_place + per_face}
         rest = [weight for weight in self.model.parameters() if id(weight) not in taken]
-        modulating: dict[str, Any] = {"params": per_face, "lr": self.recipe.modulation_rate * rate}
+        slower: dict[str, Any] = {"params": per_face, "lr": _PER_FACE_RATE * rate}
         heads = self.discriminators.parameters()
         return [
-            Soap([{"params": per_place}, modulating], rate, self.recipe.weight_decay),
+            Soap([{"params": per_place}, slower], rate, self.recipe.weight_decay),
             torch.optim.AdamW(rest, rate, (0.9, 0.99), weight_decay=0, fused=True),
             torch.optim.AdamW(heads, self.recipe.discriminator_rate, (0.5, 0.99), fused=True),
         ]

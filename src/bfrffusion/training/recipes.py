@@ -133,7 +133,6 @@ class CompactRecipe(RestorerRecipe):
     copied: Share = 0.3
     balance_skin_tones: bool = True
     model_dtype: Literal["float32", "float16"] = "float16"
-    modulation_rate: PositiveFloat = 0.3  # these layers see one example in a face, others hundreds
     finest_only: bool = False
     patch: Annotated[int, Field(ge=32)] = 128
     perceptual_from: Share = 0.25
