@@ -17,13 +17,12 @@ from bfrffusion.media.opening import explaining_faults
 from bfrffusion.media.picture import Picture
 from bfrffusion.media.reading import read_frames
 from bfrffusion.media.signatures import format_in
-from bfrffusion.media.video_checkpoint import State
 from bfrffusion.media.writing import encode_frames
 from bfrffusion.options import Options
 from bfrffusion.pipeline.plan import Plan
 from bfrffusion.pipeline.restorer import Restorer
 from bfrffusion.pipeline.result import Result
-from bfrffusion.pipeline.video import restore_video
+from bfrffusion.pipeline.video import State, restore_video
 
 _CHECKPOINT_VERSION = 1  # raise it when a video's state, or the way to its frames, changes
 

@@ -10,7 +10,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import batched, chain, pairwise, takewhile
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,7 +20,6 @@ from bfrffusion.faces.geometry import cut_out
 from bfrffusion.faces.temporal_smoothing import smoothed
 from bfrffusion.faces.tracking import is_cut
 from bfrffusion.media.picture import Picture, to_floats, to_integers
-from bfrffusion.media.video_checkpoint import State
 from bfrffusion.options import Options
 from bfrffusion.parallel import in_threads
 from bfrffusion.pipeline.plan import Plan
@@ -32,6 +31,7 @@ from bfrffusion.progress import ignore_progress
 if TYPE_CHECKING:
     from bfrffusion.pipeline.restorer import Restorer
 
+State = dict[str, Any]
 _MOST_FRAMES, _MOST_PIXELS = 8, 20_000_000  # of a batch; about six batches are held at once
 
 
