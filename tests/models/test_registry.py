@@ -29,7 +29,7 @@ def test_models_says_what_is_on_this_machine(cli, tmp_path, monkeypatch):
     before = lines()
     assert before.keys() >= REGISTRY.keys()
     assert "non-commercial" in before["compact"]
-    assert before["compact"].split()[-3:] == ["yes,", "bundled", "27"]
+    assert before["compact"].split()[-3:] == ["yes,", "bundled", "10"]
     assert "no; downloads" in before["arcface"]
     (tmp_path / "checkpoints").mkdir()
     (tmp_path / "checkpoints/arcface_resnet18.pth").write_bytes(bytes(3 * 10**6))
